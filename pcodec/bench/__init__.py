@@ -1,0 +1,1 @@
+"""Measuring networks on a data set, beside the paper's figures."""

@@ -1,0 +1,1 @@
+"""Coders: between a cloud and the sections of a `.pcz` file."""

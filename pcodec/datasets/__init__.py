@@ -1,0 +1,1 @@
+"""Data sets for training and benchmarks: finding, fetching and sampling them."""

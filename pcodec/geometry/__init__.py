@@ -1,0 +1,1 @@
+"""Operations on bare positions: neighbours, sampling and distances."""

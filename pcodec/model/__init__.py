@@ -1,0 +1,1 @@
+"""The networks, their quantisers and priors, and their weights."""

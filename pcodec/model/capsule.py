@@ -1,0 +1,111 @@
+"""pcodec's own autoencoder, from tiles to codes and back, on numpy or on a GPU."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pcodec.arrays import Array, Floats, Integers, take_points, to_numpy
+from pcodec.geometry.sampling import distinct, stratified
+from pcodec.model import network, prior
+from pcodec.model.autoencoder import Autoencoder, Code, Tile
+from pcodec.model.centres import Centres, snap
+from pcodec.model.drawing import draw, place
+from pcodec.model.entropy import LARGEST_LEVEL, Stream
+from pcodec.model.network import SHAPE_NUMBERS
+from pcodec.model.placement import PATTERNS, choose_patterns, shifted
+from pcodec.model.quantiser import QUANTISERS, Quantiser
+from pcodec.model.routing import CAPSULES, PART_POINTS, POINTS, route
+from pcodec.model.weights import Weights
+
+FINEST_STEP = 1 / (prior.STEP_PARTS * PATTERNS)  # a shape number is whole sixteenths plus a pattern's row of these
+ROUTING_ROUNDS = {1: 4, 2: 8, 3: 16}  # by effort
+PLACEMENT_SWEEPS = {1: 1, 2: 2, 3: 5}
+
+
+class CapsuleAutoencoder(Autoencoder):
+    centres_a_code = CAPSULES
+    numbers_shape = (CAPSULES, SHAPE_NUMBERS)
+
+    def __init__(self, weights: Weights, device: str) -> None:
+        super().__init__(weights, device)
+        self.patterns = weights.tensors["patterns"]
+        self.parameters = {name: self._on_device(values) for name, values in weights.tensors.items() if "." in name}
+
+    def encode(self, tiles: Sequence[Tile], quality: int, effort: int) -> list[Code]:
+        quantiser = QUANTISERS[quality]
+        samples = [stratified(distinct(tile.points), POINTS).astype(np.float64) for tile in tiles]
+        centres, parts = self._route(np.stack(samples), quantiser, ROUTING_ROUNDS[effort])
+        levels = self._levels(centres, parts, quantiser)
+        if effort == 3:
+            from pcodec.model.refine import refine
+
+            centres, levels = refine(self.weights, self.device, tiles, centres, levels, quantiser)
+        numbers = levels * quantiser.step * PATTERNS
+        if any(quantiser.bits_for(tile.draws) for tile in tiles):
+            surfels = self.surfels(np.stack([cells for _, cells in centres]), numbers)
+            for row, (tile, (grid, _)) in enumerate(zip(tiles, centres, strict=True)):
+                if bits := quantiser.bits_for(tile.draws):
+                    target = grid.to_cells(distinct(samples[row]))
+                    drawn = surfels[row, : tile.draws]
+                    numbers[row] += choose_patterns(drawn, target, self.patterns, bits, PLACEMENT_SWEEPS[effort])
+        return list(map(Code, centres, numbers))
+
+    def decode(self, codes: Sequence[Code], counts: Sequence[int], quality: int) -> list[Floats]:
+        cells = np.stack([code.centres.cells for code in codes])
+        drawn = self.draw(cells, np.stack([code.numbers for code in codes]), counts)
+        return [code.centres.grid.to_points(points) for code, points in zip(codes, drawn, strict=True)]
+
+    def draw(self, centres: Floats | Integers, numbers: Integers, counts: Sequence[int]) -> list[Floats]:
+        """The decoder proper: 512 numbers are all that it is given."""
+        surfels, patterns = self.surfels(centres, numbers), numbers % PATTERNS
+        if patterns.any():
+            single = np.array(counts) <= POINTS
+            surfels[:, :, 0] = shifted(surfels, self.patterns, patterns * single[:, None, None])
+        return [draw(cloud[None], count)[0] for cloud, count in zip(surfels, counts, strict=True)]
+
+    def surfels(self, centres: Floats | Integers, numbers: Integers) -> Floats:
+        anchors = self._on_device(centres.astype(np.float64))
+        shapes = self._on_device((numbers // PATTERNS / prior.STEP_PARTS).astype(np.float32))
+        layout = network.layout_of(anchors)
+        return to_numpy(place(network.decode_surfels(self.parameters, shapes, layout.offsets), anchors, layout.unit))
+
+    def walk(self, stream: Stream, numbers: Integers, counts: Sequence[int], quality: int) -> Integers:
+        quantiser = QUANTISERS[quality]
+        levels, patterns = np.divmod(numbers, quantiser.step * PATTERNS)
+        prior.walk_levels(self.weights.tensors, stream, levels.reshape(-1, SHAPE_NUMBERS), quantiser.step)
+        for rows, count in zip(patterns.reshape(len(counts), -1), counts, strict=True):
+            if bits := quantiser.bits_for(count):
+                rows %= 2**bits
+                stream.uniform(rows, 2**bits)
+                rows += 2**bits
+        return np.asarray(levels * quantiser.step * PATTERNS + patterns)
+
+    def _route(self, samples: Floats, quantiser: Quantiser, rounds: int) -> tuple[list[Centres], Floats]:
+        """Each cloud's rounded centres, and their points (B, 32, 64, 3) in cells from them."""
+        # The median stays among the bulk of the points, and float64 keeps their detail, beside a far stray.
+        middles = np.median(samples[:, :: POINTS // 127], axis=1, keepdims=True)
+        extents = np.abs(samples - middles).max(axis=(1, 2), keepdims=True)
+        routed, members = route(self._on_device((samples - middles) / np.where(extents, extents, 1)), rounds)
+        spacings = quantiser.cell * to_numpy(network.unit_of(routed)) * extents[:, 0, 0]
+        snapped = list(map(snap, to_numpy(routed) * extents + middles, spacings))
+        grouped = take_points(samples, to_numpy(members).reshape(-1, POINTS)).reshape(-1, CAPSULES, PART_POINTS, 3)
+        parts = [
+            grid.to_cells(own[order]) - cells[:, None]
+            for ((grid, cells), order), own in zip(snapped, grouped, strict=True)
+        ]
+        return [centres for centres, _ in snapped], np.stack(parts)
+
+    def _levels(self, centres: Sequence[Centres], parts: Floats, quantiser: Quantiser) -> Integers:
+        step = quantiser.step / prior.STEP_PARTS
+        layout = network.layout_of(self._on_device(np.stack([cells for _, cells in centres]).astype(np.float64)))
+        local = network.in_units(self._on_device(parts), layout.unit)
+        steps = self._on_device(np.full(len(parts), step, np.float32))
+        shapes = to_numpy(network.encode_shapes(self.parameters, local, layout.offsets, steps))
+        return np.asarray(np.round(shapes / step).clip(-LARGEST_LEVEL, LARGEST_LEVEL), np.int64)
+
+    def _on_device(self, values: Floats) -> Array:
+        if self.device == "cpu":
+            return values
+        import torch
+
+        return torch.tensor(values, device=self.device)

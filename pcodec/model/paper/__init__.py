@@ -1,0 +1,1 @@
+"""The six networks of the paper behind pcodec, written from their descriptions."""

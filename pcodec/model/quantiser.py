@@ -1,0 +1,30 @@
+"""What each `--quality` keeps of a capsule's 16 numbers."""
+
+from typing import NamedTuple
+
+from pcodec.model.routing import POINTS
+
+RATE_WEIGHT = 4e-5  # the log Chamfer distance that a bit is worth, at a step of 1
+
+
+class Quantiser(NamedTuple):
+    cell: float  # the centres' grid, in units; the encoder alone needs it
+    step: int  # the shape numbers' step, in sixteenths
+    pattern_bits: int  # how many bits each shape number has below that, to place single points
+
+    def bits_for(self, count: int) -> int:
+        """A surfel that spreads several points has no single one to place."""
+        return self.pattern_bits if count <= POINTS else 0
+
+
+QUANTISERS = {
+    1: Quantiser(0.40, 80, 0),
+    2: Quantiser(0.32, 56, 0),
+    3: Quantiser(0.25, 40, 0),
+    4: Quantiser(0.20, 26, 0),
+    5: Quantiser(0.15, 18, 0),
+    6: Quantiser(0.15, 18, 1),
+    7: Quantiser(0.15, 18, 2),
+    8: Quantiser(0.15, 18, 3),
+    9: Quantiser(0.15, 18, 5),
+}

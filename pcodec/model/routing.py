@@ -1,0 +1,50 @@
+"""Routing by agreement: which of a cloud's points belong to which capsule.
+
+Each point votes for its own position. A capsule's centre is the mean of the votes coupled to
+it, and a point couples to the capsules that agree with its vote. A capsule with too few points
+raises its logits, because every capsule draws an equal share of the cloud.
+"""
+
+from pcodec.arrays import Array, namespace, softmax, take_points
+from pcodec.geometry.sampling import farthest
+
+POINTS = 2048
+CAPSULES = 32
+PART_POINTS = POINTS // CAPSULES
+ROUNDS = 8
+SOFTNESS = 0.3  # the softmax's temperature, in mean squared distances from a point to its seed
+LEAST_COUPLING = 1e-3  # below this a point is no part of a capsule, however few points that has
+
+
+def route(points: Array, rounds: int = ROUNDS) -> tuple[Array, Array]:
+    """Centres (B, 32, 3) and member indices (B, 32, 64) of clouds (B, 2048, 3) about the origin."""
+    xp = namespace(points)
+    centres = take_points(points, farthest(points, CAPSULES))
+    votes = xp.concat([points, xp.ones_like(points[..., :1])], axis=-1)
+    votes_by_axis = xp.stack([votes[..., axis] for axis in range(4)], axis=1)
+
+    def agreement(centres: Array, bias: Array, sharpness: Array) -> Array:
+        """Minus the squared distance, (B, 32, 2048), but for a term that all capsules share."""
+        offset = bias - sharpness * xp.sum(centres * centres, axis=-1, keepdims=True)
+        return xp.concat([2 * sharpness * centres, offset], axis=-1) @ votes_by_axis
+
+    bias = xp.zeros_like(centres[..., :1])
+    misses = points - take_points(centres, xp.argmax(agreement(centres, bias, 1), axis=1))
+    spread = xp.sum(misses * misses, axis=(1, 2), keepdims=True) / POINTS
+    sharpness = 1 / (SOFTNESS * spread + 1e-18)
+    for _ in range(rounds):
+        couplings = softmax(agreement(centres, bias, sharpness), 1)
+        sums = couplings @ votes
+        mass = sums[..., 3:]
+        centres = (sums[..., :3] + 1e-6 * centres) / (mass + 1e-6)
+        bias = bias + 2 * xp.log(PART_POINTS / (mass + 1e-6)).clip(-1, 1)
+    return centres, _members(couplings)
+
+
+def _members(couplings: Array) -> Array:
+    """Each capsule's 64 best coupled points. One that has fewer repeats those that it has."""
+    xp = namespace(couplings)
+    ranked = xp.argsort(-couplings, axis=-1, stable=False)[..., :PART_POINTS]
+    strengths = xp.take_along_axis(couplings, ranked, axis=-1)
+    owned = xp.sum(strengths > LEAST_COUPLING, axis=-1, keepdims=True).clip(min=1)
+    return xp.take_along_axis(ranked, xp.arange(PART_POINTS, device=ranked.device) % owned, axis=-1)

@@ -1,0 +1,9 @@
+"""Where the shipped weights and recipes are."""
+
+from pathlib import Path
+
+
+def shipped(folder: str) -> Path:
+    """`weights` or `train`: inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder

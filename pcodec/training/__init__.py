@@ -1,0 +1,1 @@
+"""Training: recipes, data sets, objectives and the loop."""
