@@ -75,7 +75,7 @@ def info(path: PathLike) -> dict[str, Any]:
     with blaming(path), Path(path).open("rb") as file:
         header, table = container.read_header(file)
         size = file.seek(0, io.SEEK_END)
-    parts = {part.name.lower(): sum(length for kind, length in table if kind == part) for part in container.Part}
+    parts = {part.name.lower(): sum(length for kind, length in table if kind == part) for part in dict(table)}
     return {
         "version": container.VERSION,
         "mode": header.mode.name.lower(),
@@ -84,7 +84,7 @@ def info(path: PathLike) -> dict[str, Any]:
         "fields": dict.fromkeys("xyz", "float64" if header.is_double else "float32"),
         "bound": None,
         "codes": header.codes,
-        "capsule_points": header.points,
+        "capsule_points": header.points if header.codes else 0,
         "model": header.weights.hex(),
         "model_shipped": header.weights == digest_of(SHIPPED),
         "bytes": size,
@@ -105,7 +105,7 @@ def encode(
     options, batch = Options(quality, POINTS, effort), _batch(clouds, (POINTS, 3), "clouds")
     model = _own_network(weights, choose_device(device, len(batch), effort))
     coded = surface.encode(model, [surface.plan(model, Cloud(cloud), options) for cloud in batch], options, jobs)
-    codes = np.array([vectors.to_vector(codes[0]) for _, codes in coded], batch.dtype)
+    codes = np.array([vectors.to_vector(each.codes[0]) for each in coded], batch.dtype)
     return codes.reshape(*np.shape(clouds)[:-2], CODE_NUMBERS)
 
 

@@ -51,9 +51,9 @@ class Batch:
 
         def read(report: Report, _: None) -> surface.Plan:
             data = report.job.source.read_bytes()
-            self.guard.check(report.job.target)
             if container.is_packed(data):
                 raise FormatError("the file is already compressed")
+            self.guard.check(report.job.target)
             cloud = formats.parse(data)
             plan = surface.plan(model, cloud, options)
             report.figures |= _header_figures(plan.header) | _losses(cloud, plan)

@@ -30,6 +30,7 @@ class Mode(IntEnum):
 class Part(IntEnum):
     CENTRES = 0
     SHAPES = 1
+    POSITIONS = 2  # of a cloud too small for a code
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _parse_header(cursor: Cursor) -> tuple[Header, list[tuple[Part, int]]]:
     table = [(cursor.unsigned(), cursor.unsigned()) for _ in range(cursor.unsigned())]
     quality = settings & ~DOUBLE_FLAG
     known_sections = all(part < len(Part) and length <= LARGEST_SECTION for part, length in table)
-    if not (mode < len(Mode) and 1 <= quality <= 9 and 1 <= codes <= points <= MOST_POINTS and known_sections):
+    if not (mode < len(Mode) and 1 <= quality <= 9 and max(1, codes) <= points <= MOST_POINTS and known_sections):
         raise FormatError("the file is damaged: its header is impossible")
     header = Header(Mode(mode), quality, bool(settings & DOUBLE_FLAG), weights, points, codes)
     return header, [(Part(part), length) for part, length in table]

@@ -58,13 +58,13 @@ class Guard:
     def check(self, target: Path) -> None:
         if _identity(target) in self._inputs:
             raise FileError("is an input, which is never replaced", target)
-        if os.path.isfile(target) and not self._force:
+        if os.path.isfile(os.path.realpath(target)) and not self._force:
             raise FileError("already exists; use --force to replace it", target)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
     """The same for a file under any of its names and links."""
     with suppress(OSError):
-        status = path.stat()
+        status = os.stat(os.path.realpath(path))  # also through folders that are yet to be made
         return status.st_dev, status.st_ino
     return None

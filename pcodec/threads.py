@@ -1,60 +1,60 @@
 """Spreading work over the cores, in a way that survives a fork."""
 
 import os
-import threading
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import ExitStack
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from pcodec.options import require_whole
+
+MOST_JOBS = 4096
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_thread = threading.local()
 
-
-def cores() -> int:
+def thread_count(jobs: int | None) -> int:
+    """`jobs`, or one for each core."""
+    if jobs is not None:
+        require_whole("jobs", jobs, MOST_JOBS)
+        return jobs
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None) -> Iterator[Result]:
-    """`map`, in order, on a pool made for the call. A call from inside another stays on its thread.
+    """`map`, in order, on a pool made for the call.
 
-    The libraries' own threads are held to one: they would fight the pool for the cores, and
-    OpenMP's hang in a forked child.
+    Meanwhile the libraries' own threads are held to one: they would fight the pool for the
+    cores, and OpenMP's hang in a forked child.
     """
-    if getattr(_thread, "in_pool", False):
-        yield from map(work, items)
-        return
-    jobs = min(jobs or cores(), len(items))
-    libraries = ThreadpoolController()
-    openmp = libraries.select(user_api="openmp")
-
-    def limited(item: Item) -> Result:
-        with openmp.limit(limits=1):  # this limit is each thread's own
-            return work(item)
-
-    with libraries.limit(limits=1, user_api="blas"):
+    jobs, libraries = min(thread_count(jobs), len(items)), _libraries(len(sys.modules))
+    with ExitStack() as undo:
+        if torch := sys.modules.get("torch"):  # it sets each new thread's limit from a number of its own
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        undo.enter_context(libraries.limit(limits=1))
         if jobs <= 1:
-            yield from map(limited, items)
+            yield from map(work, items)
             return
-        with _pool(jobs) as pool:
-            running: deque[Future[Result]] = deque()
-            for item in items:
-                running.append(pool.submit(limited, item))
-                if len(running) > 2 * jobs:  # results that wait hold memory
-                    yield running.popleft().result()
-            while running:
+        # OpenMP's limit is each thread's own.
+        pool = ThreadPoolExecutor(jobs, initializer=lambda: libraries.limit(limits=1, user_api="openmp"))
+        undo.callback(pool.shutdown, cancel_futures=True)
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > 2 * jobs:  # results that wait hold memory
                 yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
-@contextmanager
-def _pool(jobs: int) -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(jobs, initializer=setattr, initargs=(_thread, "in_pool", True))
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
+@lru_cache(maxsize=1)
+def _libraries(modules_imported: int) -> Any:
+    """Finding the loaded libraries takes milliseconds, and only an import adds one."""
+    return ThreadpoolController()

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from pcodec.cli import options as shared
-from pcodec.cli.printing import complain, print_json, printable, tracker
+from pcodec.cli.printing import complain, counted, print_json, printable, tracker
 from pcodec.errors import OptionError
 from pcodec.files import make_folder
 from pcodec.model.device import choose_device
@@ -100,15 +100,11 @@ def _print_tables(records: Mapping[str, dict[str, Any]], paper: Mapping[str, flo
         if len(record["categories"]) > 1:
             _print_table(f"{label}, by category", "category", record["categories"], CATEGORY_COLUMNS)
     first = next(iter(records.values()))
-    title = f"{first['dataset']}: {first['shapes']:,} shapes of {first['points']:,} points, quality {first['quality']}"
+    title = f"{first['dataset']}: {counted(first['shapes'], 'shape')} of {first['points']:,} points"
+    title += f", quality {first['quality']}, effort {first['effort']}, on {first['device']}"
     measured = {record["network"] for record in records.values()}
     unmeasured = {name: {"paper_chamfer": figure} for name, figure in paper.items() if name not in measured}
-    _print_table(
-        f"{title}, effort {first['effort']}, on {first['device']}",
-        "network",
-        {**records, **unmeasured},
-        NETWORK_COLUMNS,
-    )
+    _print_table(title, "network", {**records, **unmeasured}, NETWORK_COLUMNS)
     print("Chamfer is 1000 x the mean squared distance, both directions added, on shapes of radius 1.")
     if paper:
         print("The paper's unit is inferred to be the same. Its codes are 2,048 bytes, not quantised.")

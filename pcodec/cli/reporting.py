@@ -59,4 +59,6 @@ class Reporter:
 
 
 def describe_mode(figures: dict[str, Any]) -> str:
+    if not figures["codes"]:
+        return "too few points for a code, so the positions are stored exactly"
     return f"lossy {figures['mode']} mode, quality {figures['quality']}, {counted(figures['codes'], 'code')}"

@@ -10,7 +10,7 @@ from pcodec.cli import options as shared
 from pcodec.cli.printing import print_json, progress_bar, say, tracker
 from pcodec.errors import OptionError
 from pcodec.model.names import CAPSULE, NETWORKS, PAPER_NETWORKS
-from pcodec.outputs import names_a_folder
+from pcodec.outputs import Guard, names_a_folder
 
 if TYPE_CHECKING:
     import torch
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from pcodec.training.checkpoint import Figures, State
     from pcodec.training.recipe import Recipe
     from pcodec.training.run import Outputs
+
+ALL_CURVES = "curves.png"
 
 
 def train(
@@ -74,6 +76,8 @@ def train(
     outputs = [run.Outputs.beside(place / f"{each.model}.safetensors" if in_folder else place) for each in recipes]
     for each, files in zip(recipes, outputs, strict=True):
         files.check_free(each, resume, force)
+    if len(recipes) > 1:
+        Guard([], force or resume).check(place / ALL_CURVES)
     with run.joined(device) as (own_device, leads):
         quiet, json = quiet or not leads, json and leads
         with run.leader_first():
@@ -83,7 +87,7 @@ def train(
             for each, files in zip(recipes, outputs, strict=True)
         }
         if leads and len(histories) > 1:
-            save_curves(place / "curves.png", histories)
+            save_curves(place / ALL_CURVES, histories)
 
 
 def _recipes(models: list[str], path: Path | None, given: dict[str, Any]) -> "list[Recipe]":

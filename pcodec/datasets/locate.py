@@ -1,6 +1,7 @@
 """Finding a named data set on disk, or fetching it."""
 
 import os
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -79,6 +80,7 @@ def _download(dataset: Dataset, track: Track) -> Path:
             f"unzip it in {cache}, or name its folder with --data"
         ) from error
     finally:
+        shutil.rmtree(unpacking, ignore_errors=True)
         if (cache / archive).exists():
             (cache / archive).unlink()
     return cache / dataset.title

@@ -1,7 +1,7 @@
 """Loading one split of a data set as equal clouds in the unit sphere."""
 
 import hashlib
-import warnings
+import io
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -43,11 +43,12 @@ def load_shapes(root: Path, split: str, points: int = POINTS, track: Track = unt
 def read_points(path: Path, mesh_samples: int | None = None) -> Floats:
     """The positions in a cloud, a mesh, or one of ShapeNet's bare tables."""
     with blaming(path):
-        if path.suffix.lower() in formats.SUFFIXES:
-            return formats.parse(path.read_bytes()).source_points(mesh_samples)
+        data = path.read_bytes()
+        if path.suffix.lower() in formats.SUFFIXES or not data.strip():
+            return formats.parse(data).source_points(mesh_samples)
         try:
-            with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-                table = np.load(file, allow_pickle=False) if path.suffix == ".npy" else np.loadtxt(file, ndmin=2)
+            file = io.BytesIO(data)
+            table = np.load(file, allow_pickle=False) if path.suffix == ".npy" else np.loadtxt(file, ndmin=2)
         except (ValueError, EOFError):
             raise FormatError("not a table of numbers") from None
         return Cloud(np.atleast_2d(table)[:, :3]).source_points()

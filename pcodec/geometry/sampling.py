@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pcodec.arrays import Array, Floats, Integers, namespace, take_points
+from pcodec.arrays import Floats, Integers
 from pcodec.errors import CloudError
 
 CANDIDATES = 8  # points to choose from, for each farthest point chosen
 WHOLE_LIMIT = 2048  # the most farthest points chosen over the whole cloud at once
 CELL_POINTS = 256  # past that, the farthest points chosen in each cell
-CELLS_AT_ONCE = 32  # keeps the distances in the processor's cache
+CELLS_AT_ONCE = 16  # keeps the distances in the processor's cache
 
 _BITS = np.arange(10)
 _SPREAD_BITS = ((np.arange(1024)[:, None] >> _BITS & 1) << 3 * _BITS).sum(axis=1)
@@ -56,22 +56,16 @@ def stratified(points: Floats, count: int) -> Floats:
     return points[z_order[(2 * np.arange(count) + 1) * len(points) // (2 * count)]]
 
 
-def farthest(points: Array, count: int) -> Array:
-    """Indices (B, count) into `points` (B, N, 3): the first, then each farthest from those before.
-
-    The clouds must lie about the origin, or their distances are lost to rounding.
-    """
-    xp = namespace(points)
-    squares = xp.sum(points * points, axis=-1, keepdims=True)
-    ones = xp.ones_like(squares)
-    rows = xp.concat([-2 * points, ones, squares], axis=-1)
-    columns = xp.stack([*(points[..., axis] for axis in range(3)), squares[..., 0], ones[..., 0]], axis=1)
-    chosen = [xp.zeros((len(points), 1), dtype=xp.int64, device=points.device)]
-    gaps = take_points(rows, chosen[0]) @ columns
-    for _ in range(count - 1):
-        chosen.append(gaps.argmax(-1))
-        gaps = xp.minimum(gaps, take_points(rows, chosen[-1]) @ columns)
-    return xp.concat(chosen, axis=1)
+def farthest(points: Floats, count: int) -> Integers:
+    """Indices (B, count) into `points` (B, N, 3): the first, then each farthest from those before."""
+    rows, clouds = np.ascontiguousarray(points.mT), np.arange(len(points))
+    chosen = np.zeros((len(points), count), np.int64)
+    gaps = np.full(points.shape[:2], np.inf, points.dtype)
+    for place in range(1, count):
+        offsets = rows - points[clouds, chosen[:, place - 1], :, None]
+        np.minimum(gaps, np.einsum("bdn,bdn->bn", offsets, offsets), out=gaps)
+        chosen[:, place] = gaps.argmax(axis=1)
+    return chosen
 
 
 def even(points: Floats, count: int) -> Floats:

@@ -39,7 +39,7 @@ class CapsuleAutoencoder(Autoencoder):
         if effort == 3:
             from pcodec.model.refine import refine
 
-            centres, levels = refine(self.weights, self.device, tiles, centres, levels, quantiser)
+            centres, levels = refine(self.weights, self.device, tiles, centres, levels, quantiser.size)
         numbers = levels * quantiser.step * PATTERNS
         if any(quantiser.bits_for(tile.draws) for tile in tiles):
             surfels = self.surfels(np.stack([cells for _, cells in centres]), numbers)
@@ -96,7 +96,7 @@ class CapsuleAutoencoder(Autoencoder):
         return [centres for centres, _ in snapped], np.stack(parts)
 
     def _levels(self, centres: Sequence[Centres], parts: Floats, quantiser: Quantiser) -> Integers:
-        step = quantiser.step / prior.STEP_PARTS
+        step = quantiser.size
         layout = network.layout_of(self._on_device(np.stack([cells for _, cells in centres]).astype(np.float64)))
         local = network.in_units(self._on_device(parts), layout.unit)
         steps = self._on_device(np.full(len(parts), step, np.float32))

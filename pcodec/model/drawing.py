@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcodec.arrays import Array, namespace
-from pcodec.model.routing import POINTS
+from pcodec.model.routing import CAPSULES, POINTS
 
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -21,6 +21,8 @@ def draw(surfels: Array, count: int) -> Array:
 
     Up to 2,048 they are the first surfels' middles. Past that each surfel spreads its share.
     """
+    if count < CAPSULES:  # capsules are sorted along x, so the first few would all lie at one end
+        return surfels[:, [(2 * point + 1) * CAPSULES // (2 * count) for point in range(count)], 0]
     if count <= POINTS:
         return surfels[:, :count, 0]
     each, fuller = divmod(count, POINTS)

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from pcodec.model.routing import POINTS
+from pcodec.model.prior import STEP_PARTS
+from pcodec.model.routing import CAPSULES, POINTS
 
 RATE_WEIGHT = 4e-5  # the log Chamfer distance that a bit is worth, at a step of 1
 
@@ -12,9 +13,13 @@ class Quantiser(NamedTuple):
     step: int  # the shape numbers' step, in sixteenths
     pattern_bits: int  # how many bits each shape number has below that, to place single points
 
+    @property
+    def size(self) -> float:
+        return self.step / STEP_PARTS
+
     def bits_for(self, count: int) -> int:
         """A surfel that spreads several points has no single one to place."""
-        return self.pattern_bits if count <= POINTS else 0
+        return self.pattern_bits if CAPSULES <= count <= POINTS else 0
 
 
 QUANTISERS = {

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pcodec.arrays import Integers, to_numpy
+from pcodec.arrays import Floats, Integers, to_numpy
 from pcodec.geometry.sampling import stratified
 from pcodec.model import network, prior
 from pcodec.model.autoencoder import Tile
@@ -14,86 +14,77 @@ from pcodec.model.centres import Centres, arrange
 from pcodec.model.chamfer import chamfer
 from pcodec.model.drawing import draw, place
 from pcodec.model.entropy import LARGEST_LEVEL
-from pcodec.model.quantiser import RATE_WEIGHT, Quantiser
+from pcodec.model.quantiser import RATE_WEIGHT
 from pcodec.model.routing import POINTS
 from pcodec.model.weights import Weights
 
 STEPS = 120
-LEVEL_RATE = 0.25  # Adam's learning rates, in quantiser steps
+SHAPE_RATE = 0.25  # Adam's learning rates
 CELL_RATE = 0.05
+ROUNDING = ((0.3, 0.6), (0.5, 1.0))  # the spans of the run in which centres, and shapes, become whole
 MOST_POINTS = 4 * POINTS  # a larger tile is refined against a sample
 
 
 def refine(
-    weights: Weights,
-    device: str,
-    tiles: Sequence[Tile],
-    centres: Sequence[Centres],
-    levels: Integers,
-    quantiser: Quantiser,
+    weights: Weights, device: str, tiles: Sequence[Tile], centres: Sequence[Centres], levels: Integers, step: float
 ) -> tuple[list[Centres], Integers]:
     """Better centres and levels. A code that did not improve is returned as it was."""
-    cost = _Cost(weights, device, tiles, centres, quantiser.step / prior.STEP_PARTS)
-    start = [
-        torch.tensor(values, dtype=torch.float32, device=device)
-        for values in (np.stack([c for _, c in centres]), levels)
-    ]
     with torch.inference_mode(False), torch.enable_grad():
+        cost = _Cost(weights, device, tiles, centres, step)
+        start = torch.zeros_like(cost.cells), cost.tensor(levels)
         ended = _descend(cost, *start)
-    with torch.no_grad():
         improved = to_numpy(cost(*ended) < cost(*start))
     centres, levels = list(centres), levels.copy()
     for row in np.flatnonzero(improved).tolist():
-        cells, own_levels = (to_numpy(values[row]).astype(np.int64) for values in ended)
-        centres[row], order = arrange(centres[row].grid, cells)
+        moves, own_levels = (to_numpy(values[row]).astype(np.int64) for values in ended)
+        centres[row], order = arrange(centres[row].grid, centres[row].cells + moves)
         levels[row] = own_levels[order]
     return centres, levels
 
 
 class _Cost:
-    """The training loss of each code, from its cells (B, 32, 3) and levels (B, 32, 13)."""
+    """The training loss of each code, from its centres' moves (B, 32, 3) and its levels (B, 32, 13)."""
 
     def __init__(
         self, weights: Weights, device: str, tiles: Sequence[Tile], centres: Sequence[Centres], step: float
     ) -> None:
-        self.w = {
-            name: torch.tensor(values, device=device) for name, values in prior.as_floats(weights.tensors).items()
-        }
-        self.step = step
+        self.device, self.step = device, step
+        self.w = {name: self.tensor(values) for name, values in prior.as_floats(weights.tensors).items()}
         self.counts = [min(tile.draws, MOST_POINTS) for tile in tiles]
-        samples = [stratified(tile.points, min(len(tile.points), MOST_POINTS)) for tile in tiles]
-        self.targets = [
-            torch.tensor(grid.to_cells(sample)[None], dtype=torch.float32, device=device)
-            for sample, (grid, _) in zip(samples, centres, strict=True)
-        ]
+        self.targets, cells = [], []
+        for tile, (grid, own_cells) in zip(tiles, centres, strict=True):
+            middle = np.median(own_cells, axis=0)  # float32 is fine enough only near the bulk of the points
+            sample = stratified(tile.points, min(len(tile.points), MOST_POINTS))
+            self.targets.append(self.tensor(grid.to_cells(sample)[None] - middle))
+            cells.append(own_cells - middle)
+        self.cells = self.tensor(np.stack(cells))
 
-    def __call__(self, cells: Tensor, levels: Tensor) -> Tensor:
-        shapes, layout = levels * self.step, network.layout_of(cells)
+    def tensor(self, values: Floats | Integers) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+    def __call__(self, moves: Tensor, levels: Tensor) -> Tensor:
+        cells, shapes = self.cells + moves, levels * self.step
+        layout = network.layout_of(cells)
         surfels = place(network.decode_surfels(self.w, shapes, layout.offsets), cells, layout.unit).split(1)
-        distances = [
-            chamfer(draw(*drawn), target) for *drawn, target in zip(surfels, self.counts, self.targets, strict=True)
-        ]
-        bits: Tensor = prior.estimated_bits(self.w, shapes, shapes, torch.full_like(shapes[:, 0, 0], self.step))
-        return (torch.cat(distances) + 1e-9).log() + RATE_WEIGHT * self.step**2 * bits
+        distance = torch.cat(list(map(chamfer, map(draw, surfels, self.counts), self.targets)))
+        bits: Tensor = prior.estimated_bits(self.w, shapes, shapes, torch.full_like(distance, self.step))
+        return (distance + 1e-9).log() + RATE_WEIGHT * self.step**2 * bits
 
 
-def _descend(cost: _Cost, cells: Tensor, levels: Tensor) -> list[Tensor]:
+def _descend(cost: _Cost, moves: Tensor, levels: Tensor) -> list[Tensor]:
     """Descend freely, then round the numbers a few at a time, so that the rest make up for it."""
-    free = [cells.clone().requires_grad_(), levels.clone().requires_grad_()]
-    groups = [{"params": [free[0]], "lr": CELL_RATE}, {"params": [free[1]], "lr": LEVEL_RATE}]
+    free = [moves.clone().requires_grad_(), levels.clone().requires_grad_()]
+    groups = [{"params": [free[0]], "lr": CELL_RATE}, {"params": [free[1]], "lr": SHAPE_RATE / cost.step}]
     optimizer = torch.optim.Adam(groups, betas=(0.8, 0.95))
     fixed = [torch.full_like(values, torch.nan) for values in free]
-    for step in range(STEPS):
+    for step in range(1, STEPS + 1):
         optimizer.zero_grad()
         torch.autograd.backward(cost(*free).sum())
         optimizer.step()
-        progress = (step + 1) / STEPS
         with torch.no_grad():
             free[1].clamp_(-LARGEST_LEVEL, LARGEST_LEVEL)
-            for values, settled, share in zip(
-                free, fixed, ((progress - 0.3) / 0.3, (progress - 0.5) / 0.5), strict=True
-            ):
-                _settle(values, settled, share)
+            for values, settled, (first, last) in zip(free, fixed, ROUNDING, strict=True):
+                _settle(values, settled, (step / STEPS - first) / (last - first))
     return fixed
 
 

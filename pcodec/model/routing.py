@@ -6,20 +6,19 @@ raises its logits, because every capsule draws an equal share of the cloud.
 """
 
 from pcodec.arrays import Array, namespace, softmax, take_points
-from pcodec.geometry.sampling import farthest
 
 POINTS = 2048
 CAPSULES = 32
 PART_POINTS = POINTS // CAPSULES
 ROUNDS = 8
-SOFTNESS = 0.3  # the softmax's temperature, in mean squared distances from a point to its seed
+SOFTNESS = 0.2  # the softmax's temperature, in median squared distances from a point to its seed
 LEAST_COUPLING = 1e-3  # below this a point is no part of a capsule, however few points that has
 
 
 def route(points: Array, rounds: int = ROUNDS) -> tuple[Array, Array]:
     """Centres (B, 32, 3) and member indices (B, 32, 64) of clouds (B, 2048, 3) about the origin."""
     xp = namespace(points)
-    centres = take_points(points, farthest(points, CAPSULES))
+    centres = _seeds(points)
     votes = xp.concat([points, xp.ones_like(points[..., :1])], axis=-1)
     votes_by_axis = xp.stack([votes[..., axis] for axis in range(4)], axis=1)
 
@@ -30,7 +29,7 @@ def route(points: Array, rounds: int = ROUNDS) -> tuple[Array, Array]:
 
     bias = xp.zeros_like(centres[..., :1])
     misses = points - take_points(centres, xp.argmax(agreement(centres, bias, 1), axis=1))
-    spread = xp.sum(misses * misses, axis=(1, 2), keepdims=True) / POINTS
+    spread = xp.sort(xp.sum(misses * misses, axis=-1), axis=-1, stable=False)[:, POINTS // 2, None, None]
     sharpness = 1 / (SOFTNESS * spread + 1e-18)
     for _ in range(rounds):
         couplings = softmax(agreement(centres, bias, sharpness), 1)
@@ -39,6 +38,25 @@ def route(points: Array, rounds: int = ROUNDS) -> tuple[Array, Array]:
         centres = (sums[..., :3] + 1e-6 * centres) / (mass + 1e-6)
         bias = bias + 2 * xp.log(PART_POINTS / (mass + 1e-6)).clip(-1, 1)
     return centres, _members(couplings)
+
+
+def _seeds(points: Array) -> Array:
+    """A point amid each of 32 equal parts, made by halving the cloud along its widest axis."""
+    xp = namespace(points)
+    parts = points
+    while parts.shape[1] > PART_POINTS:
+        rows = _about_mean(parts)
+        along = take_points(rows, xp.argmax(xp.sum(rows**2, axis=-1), axis=1)[:, None])
+        parts = take_points(parts, xp.argsort(along[:, 0], axis=-1, stable=False)).reshape(2 * len(parts), -1, 3)
+    middles = xp.argmin(xp.sum(_about_mean(parts) ** 2, axis=1), axis=1)
+    return take_points(parts, middles[:, None]).reshape(-1, CAPSULES, 3)
+
+
+def _about_mean(parts: Array) -> Array:
+    """Points (B, N, 3) less their mean, as (B, 3, N), whose long rows numpy sums quickly."""
+    xp = namespace(parts)
+    rows = xp.stack([parts[..., axis] for axis in range(3)], axis=1)
+    return rows - xp.mean(rows, axis=-1, keepdims=True)
 
 
 def _members(couplings: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from pcodec.arrays import Floats
 from pcodec.model.placement import MOST_BITS, PATTERN_POINTS, PATTERNS
 
-SPREAD = (0.5, 0.5, 0.2)  # how far source points lie from a surfel's middle, along its sides and its normal
+SPREAD = (0.8, 0.8, 0.4)  # how far source points lie from a surfel's middle, along its sides and its normal
 SAMPLES = 20_000
 ROUNDS = 20
 
