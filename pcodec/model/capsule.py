@@ -19,7 +19,8 @@ from pcodec.model.weights import Weights
 
 FINEST_STEP = 1 / (prior.STEP_PARTS * PATTERNS)  # a shape number is whole sixteenths plus a pattern's row of these
 ROUTING_ROUNDS = {1: 4, 2: 8, 3: 16}  # by effort
-PLACEMENT_SWEEPS = {1: 1, 2: 2, 3: 5}
+PLACEMENT_SWEEPS = {1: 1, 2: 2, 3: 3}
+REFINING_RATES = (0.6, 0.3)  # the learning rate of each of effort 3's passes
 
 
 class CapsuleAutoencoder(Autoencoder):
@@ -35,20 +36,15 @@ class CapsuleAutoencoder(Autoencoder):
         quantiser = QUANTISERS[quality]
         samples = [stratified(distinct(tile.points), POINTS).astype(np.float64) for tile in tiles]
         centres, parts = self._route(np.stack(samples), quantiser, ROUTING_ROUNDS[effort])
-        levels = self._levels(centres, parts, quantiser)
-        if effort == 3:
-            from pcodec.model.refine import refine
+        codes = list(map(Code, centres, self._levels(centres, parts, quantiser) * quantiser.step * PATTERNS))
+        if effort < 3:
+            return self._place(tiles, samples, codes, quantiser, PLACEMENT_SWEEPS[effort])
+        from pcodec.model.refine import refine
 
-            centres, levels = refine(self.weights, self.device, tiles, centres, levels, quantiser.size)
-        numbers = levels * quantiser.step * PATTERNS
-        if any(quantiser.bits_for(tile.draws) for tile in tiles):
-            surfels = self.surfels(np.stack([cells for _, cells in centres]), numbers)
-            for row, (tile, (grid, _)) in enumerate(zip(tiles, centres, strict=True)):
-                if bits := quantiser.bits_for(tile.draws):
-                    target = grid.to_cells(distinct(samples[row]))
-                    drawn = surfels[row, : tile.draws]
-                    numbers[row] += choose_patterns(drawn, target, self.patterns, bits, PLACEMENT_SWEEPS[effort])
-        return list(map(Code, centres, numbers))
+        for rate in REFINING_RATES:
+            codes = refine(self.weights, self.device, tiles, codes, quantiser, rate)
+            codes = self._place(tiles, samples, codes, quantiser, PLACEMENT_SWEEPS[effort])
+        return codes
 
     def decode(self, codes: Sequence[Code], counts: Sequence[int], quality: int) -> list[Floats]:
         cells = np.stack([code.centres.cells for code in codes])
@@ -60,7 +56,7 @@ class CapsuleAutoencoder(Autoencoder):
         surfels, patterns = self.surfels(centres, numbers), numbers % PATTERNS
         if patterns.any():
             single = np.array(counts) <= POINTS
-            surfels[:, :, 0] = shifted(surfels, self.patterns, patterns * single[:, None, None])
+            surfels = shifted(surfels, self.patterns, patterns * single[:, None, None])
         return [draw(cloud[None], count)[0] for cloud, count in zip(surfels, counts, strict=True)]
 
     def surfels(self, centres: Floats | Integers, numbers: Integers) -> Floats:
@@ -102,6 +98,21 @@ class CapsuleAutoencoder(Autoencoder):
         steps = self._on_device(np.full(len(parts), step, np.float32))
         shapes = to_numpy(network.encode_shapes(self.parameters, local, layout.offsets, steps))
         return np.asarray(np.round(shapes / step).clip(-LARGEST_LEVEL, LARGEST_LEVEL), np.int64)
+
+    def _place(
+        self, tiles: Sequence[Tile], samples: Sequence[Floats], codes: list[Code], quantiser: Quantiser, sweeps: int
+    ) -> list[Code]:
+        """The codes with better patterns, where the quality has bits for them."""
+        bits = [quantiser.bits_for(tile.draws) for tile in tiles]
+        if not any(bits):
+            return codes
+        numbers = np.stack([code.numbers for code in codes])
+        surfels = self.surfels(np.stack([code.centres.cells for code in codes]), numbers)
+        for row in np.flatnonzero(bits).tolist():
+            target, old = codes[row].centres.grid.to_cells(distinct(samples[row])), numbers[row] % PATTERNS
+            drawn = surfels[row, : tiles[row].draws]
+            numbers[row] += choose_patterns(drawn, target, self.patterns, old, bits[row], sweeps) - old
+        return [code._replace(numbers=own) for code, own in zip(codes, numbers, strict=True)]
 
     def _on_device(self, values: Floats) -> Array:
         if self.device == "cpu":

@@ -30,13 +30,17 @@ def frames_of(surfels: Array) -> Array:
 
 
 def shifted(surfels: Array, table: Array, patterns: Array) -> Array:
-    """The middles (B, 2048, 3) of placed surfels, moved by `patterns` (B, 32, 13)."""
+    """Placed surfels (B, N, 3, 3), with their middles moved by `patterns` (B, 32, 13)."""
+    xp = namespace(surfels)
     shifts = table[patterns[:, :, _NUMBER], _SLOT].swapaxes(1, 2).reshape(len(surfels), -1, 3, 1)
-    return surfels[:, :, 0] + namespace(surfels).sum(shifts * frames_of(surfels), axis=-2)
+    moves = xp.sum(shifts[:, : surfels.shape[1]] * frames_of(surfels), axis=-2, keepdims=True)
+    return xp.concat([surfels[:, :, :1] + moves, surfels[:, :, 1:]], axis=-2)
 
 
-def choose_patterns(surfels: Floats, target: Floats, table: Floats, bits: int, sweeps: int) -> Integers:
-    """The patterns (32, 13) that bring the drawn `surfels` (N, 3, 3) nearest to `target`.
+def choose_patterns(
+    surfels: Floats, target: Floats, table: Floats, start: Integers, bits: int, sweeps: int
+) -> Integers:
+    """The patterns (32, 13) that bring the drawn `surfels` (N, 3, 3) nearest to `target`, from `start`.
 
     One shape number is settled at a time, in all capsules at once, by its own Chamfer cost.
     """
@@ -48,7 +52,7 @@ def choose_patterns(surfels: Floats, target: Floats, table: Floats, bits: int, s
     rival_gaps = (target[near] - middles[rivals]).astype(np.float32)
     rival_gaps[rivals == np.arange(len(middles))[:, None]] = np.inf
     frames, choices = frames_of(surfels).astype(np.float32), table[2**bits : 2 ** (bits + 1)].swapaxes(0, 1)
-    shifts = np.zeros(middles.shape, np.float32)
+    shifts = (shifted(surfels[None], table, start[None])[0, :, 0] - middles).astype(np.float32)
     patterns = np.zeros((CAPSULES, SHAPE_NUMBERS), np.int64)
     for number in list(range(SHAPE_NUMBERS)) * sweeps:
         rows = np.arange(number, PART_POINTS, SHAPE_NUMBERS) * CAPSULES + np.arange(CAPSULES)[:, None]  # (32, slots)

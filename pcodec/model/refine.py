@@ -9,47 +9,61 @@ from torch import Tensor
 from pcodec.arrays import Floats, Integers, to_numpy
 from pcodec.geometry.sampling import stratified
 from pcodec.model import network, prior
-from pcodec.model.autoencoder import Tile
+from pcodec.model.autoencoder import Code, Tile
 from pcodec.model.centres import Centres, arrange
 from pcodec.model.chamfer import chamfer
 from pcodec.model.drawing import draw, place
 from pcodec.model.entropy import LARGEST_LEVEL
-from pcodec.model.quantiser import RATE_WEIGHT
+from pcodec.model.placement import PATTERNS, shifted
+from pcodec.model.quantiser import RATE_WEIGHT, Quantiser
 from pcodec.model.routing import POINTS
 from pcodec.model.weights import Weights
 
-STEPS = 120
-SHAPE_RATE = 0.25  # Adam's learning rates
-CELL_RATE = 0.05
+STEPS = 60
+CELL_RATE = 0.3  # the centres' learning rate, as a share of the shapes'
 ROUNDING = ((0.3, 0.6), (0.5, 1.0))  # the spans of the run in which centres, and shapes, become whole
 MOST_POINTS = 4 * POINTS  # a larger tile is refined against a sample
 
 
 def refine(
-    weights: Weights, device: str, tiles: Sequence[Tile], centres: Sequence[Centres], levels: Integers, step: float
-) -> tuple[list[Centres], Integers]:
-    """Better centres and levels. A code that did not improve is returned as it was."""
+    weights: Weights,
+    device: str,
+    tiles: Sequence[Tile],
+    codes: Sequence[Code],
+    quantiser: Quantiser,
+    rate: float,
+) -> list[Code]:
+    """The codes with better centres and levels, and the same patterns. One that did not improve stays."""
+    levels, patterns = np.divmod(np.stack([code.numbers for code in codes]), quantiser.step * PATTERNS)
     with torch.inference_mode(False), torch.enable_grad():
-        cost = _Cost(weights, device, tiles, centres, step)
+        cost = _Cost(weights, device, tiles, [code.centres for code in codes], patterns, quantiser.size)
         start = torch.zeros_like(cost.cells), cost.tensor(levels)
-        ended = _descend(cost, *start)
+        ended = _descend(cost, *start, rate)
         improved = to_numpy(cost(*ended) < cost(*start))
-    centres, levels = list(centres), levels.copy()
+    refined = list(codes)
     for row in np.flatnonzero(improved).tolist():
         moves, own_levels = (to_numpy(values[row]).astype(np.int64) for values in ended)
-        centres[row], order = arrange(centres[row].grid, centres[row].cells + moves)
-        levels[row] = own_levels[order]
-    return centres, levels
+        centres, order = arrange(codes[row].centres.grid, codes[row].centres.cells + moves)
+        refined[row] = Code(centres, (own_levels * quantiser.step * PATTERNS + patterns[row])[order])
+    return refined
 
 
 class _Cost:
     """The training loss of each code, from its centres' moves (B, 32, 3) and its levels (B, 32, 13)."""
 
     def __init__(
-        self, weights: Weights, device: str, tiles: Sequence[Tile], centres: Sequence[Centres], step: float
+        self,
+        weights: Weights,
+        device: str,
+        tiles: Sequence[Tile],
+        centres: Sequence[Centres],
+        patterns: Integers,
+        step: float,
     ) -> None:
         self.device, self.step = device, step
         self.w = {name: self.tensor(values) for name, values in prior.as_floats(weights.tensors).items()}
+        self.table = self.tensor(weights.tensors["patterns"])
+        self.patterns = torch.tensor(patterns, device=device) if patterns.any() else None
         self.counts = [min(tile.draws, MOST_POINTS) for tile in tiles]
         self.targets, cells = [], []
         for tile, (grid, own_cells) in zip(tiles, centres, strict=True):
@@ -65,16 +79,18 @@ class _Cost:
     def __call__(self, moves: Tensor, levels: Tensor) -> Tensor:
         cells, shapes = self.cells + moves, levels * self.step
         layout = network.layout_of(cells)
-        surfels = place(network.decode_surfels(self.w, shapes, layout.offsets), cells, layout.unit).split(1)
-        distance = torch.cat(list(map(chamfer, map(draw, surfels, self.counts), self.targets)))
+        surfels = place(network.decode_surfels(self.w, shapes, layout.offsets), cells, layout.unit)
+        if self.patterns is not None:
+            surfels = shifted(surfels, self.table, self.patterns)
+        distance = torch.cat(list(map(chamfer, map(draw, surfels.split(1), self.counts), self.targets)))
         bits: Tensor = prior.estimated_bits(self.w, shapes, shapes, torch.full_like(distance, self.step))
         return (distance + 1e-9).log() + RATE_WEIGHT * self.step**2 * bits
 
 
-def _descend(cost: _Cost, moves: Tensor, levels: Tensor) -> list[Tensor]:
+def _descend(cost: _Cost, moves: Tensor, levels: Tensor, rate: float) -> list[Tensor]:
     """Descend freely, then round the numbers a few at a time, so that the rest make up for it."""
     free = [moves.clone().requires_grad_(), levels.clone().requires_grad_()]
-    groups = [{"params": [free[0]], "lr": CELL_RATE}, {"params": [free[1]], "lr": SHAPE_RATE / cost.step}]
+    groups = [{"params": [free[0]], "lr": CELL_RATE * rate}, {"params": [free[1]], "lr": rate / cost.step}]
     optimizer = torch.optim.Adam(groups, betas=(0.8, 0.95))
     fixed = [torch.full_like(values, torch.nan) for values in free]
     for step in range(1, STEPS + 1):
