@@ -37,6 +37,7 @@ def relu(x: Array) -> Array:
 def softmax(x: Array, axis: int) -> Array:
     if not isinstance(x, np.ndarray):
         return x.softmax(axis)
-    # The floor keeps exp clear of subnormal numbers, which are slow.
-    powers = np.exp(np.maximum(x - x.max(axis, keepdims=True), -60))
-    return powers / powers.sum(axis, keepdims=True)
+    powers = x - x.max(axis, keepdims=True)
+    np.exp(np.maximum(powers, -60, out=powers), out=powers)  # the floor keeps clear of slow subnormal numbers
+    powers *= 1 / powers.sum(axis, keepdims=True)
+    return powers

@@ -56,15 +56,16 @@ class Guard:
         self._inputs = set(map(_identity, inputs)) - {None}
 
     def check(self, target: Path) -> None:
-        if _identity(target) in self._inputs:
+        real = os.path.realpath(target)  # also through folders that are yet to be made
+        if _identity(real) in self._inputs:
             raise FileError("is an input, which is never replaced", target)
-        if os.path.isfile(os.path.realpath(target)) and not self._force:
+        if os.path.isfile(real) and not self._force:
             raise FileError("already exists; use --force to replace it", target)
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def _identity(path: Path | str) -> tuple[int, int] | None:
     """The same for a file under any of its names and links."""
     with suppress(OSError):
-        status = os.stat(os.path.realpath(path))  # also through folders that are yet to be made
+        status = os.stat(path)
         return status.st_dev, status.st_ino
     return None

@@ -20,6 +20,8 @@ from pcodec.model.weights import Weights
 FINEST_STEP = 1 / (prior.STEP_PARTS * PATTERNS)  # a shape number is whole sixteenths plus a pattern's row of these
 ROUTING_ROUNDS = {1: 4, 2: 8, 3: 16}  # by effort
 PLACEMENT_SWEEPS = {1: 1, 2: 2, 3: 3}
+SPARSE = slice(None, None, 16)  # enough of a sample's points for a median
+SMALLEST_FLOAT32_BULK = 0.05  # of the extent; routing a smaller bulk needs float64, which takes twice as long
 REFINING_RATES = (0.6, 0.3)  # the learning rate of each of effort 3's passes
 
 
@@ -78,10 +80,12 @@ class CapsuleAutoencoder(Autoencoder):
 
     def _route(self, samples: Floats, quantiser: Quantiser, rounds: int) -> tuple[list[Centres], Floats]:
         """Each cloud's rounded centres, and their points (B, 32, 64, 3) in cells from them."""
-        # The median stays among the bulk of the points, and float64 keeps their detail, beside a far stray.
-        middles = np.median(samples[:, :: POINTS // 127], axis=1, keepdims=True)
-        extents = np.abs(samples - middles).max(axis=(1, 2), keepdims=True)
-        routed, members = route(self._on_device((samples - middles) / np.where(extents, extents, 1)), rounds)
+        middles = np.median(samples[:, SPARSE], axis=1, keepdims=True)  # among the bulk, even beside a far stray
+        centred = samples - middles
+        extents = np.abs(centred).max(axis=(1, 2), keepdims=True)
+        centred /= np.where(extents, extents, 1)
+        has_stray = np.median(np.abs(centred[:, SPARSE]).max(axis=2), axis=1).min() < SMALLEST_FLOAT32_BULK
+        routed, members = route(self._on_device(centred if has_stray else centred.astype(np.float32)), rounds)
         spacings = quantiser.cell * to_numpy(network.unit_of(routed)) * extents[:, 0, 0]
         snapped = list(map(snap, to_numpy(routed) * extents + middles, spacings))
         grouped = take_points(samples, to_numpy(members).reshape(-1, POINTS)).reshape(-1, CAPSULES, PART_POINTS, 3)

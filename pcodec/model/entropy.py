@@ -31,6 +31,8 @@ def logistic_tables() -> Integers:
 
 
 class Stream(Protocol):
+    reads: bool
+
     def logistic(self, levels: Integers, means: Integers, log_scales: Integers) -> None:
         """Write `levels` (N,), or read into them."""
 
@@ -39,6 +41,8 @@ class Stream(Protocol):
 
 
 class Writer:
+    reads = False
+
     def __init__(self, tables: Integers) -> None:
         self._tables = tables
         self._calls: list[tuple[Any, ...]] = []
@@ -58,6 +62,8 @@ class Writer:
 
 
 class Reader:
+    reads = True
+
     def __init__(self, tables: Integers, data: bytes) -> None:
         if data.endswith(b"\0"):
             raise FormatError("the file is damaged: its codes end in a zero byte")
@@ -78,6 +84,7 @@ class Reader:
 
 
 def _model(tables: Integers, means: Integers, log_scales: Integers) -> tuple[Any, Any]:
-    rows = tables[(log_scales - SCALE_PARTS * LOG_SCALES[0]).clip(0, len(tables) - 1), means % MEAN_PARTS]
+    scales = np.minimum(np.maximum(log_scales - SCALE_PARTS * LOG_SCALES[0], 0), len(tables) - 1)
+    rows = tables[scales, means % MEAN_PARTS]
     # constriction scales its input to TOTAL - LEVELS and adds 1 to each, so it uses just these integers.
     return constriction.stream.model.Categorical(perfect=False), rows - 1.0

@@ -18,6 +18,9 @@ STEP_PARTS = 16  # and steps and shape numbers are whole sixteenths
 HIDDEN = 24
 INPUTS = 2 * SHAPE_NUMBERS + 3
 
+# For each shape number, the inputs that come before it.
+_KNOWN = [np.r_[: 3 + number, 3 + SHAPE_NUMBERS : 3 + SHAPE_NUMBERS + number] for number in range(SHAPE_NUMBERS)]
+
 
 def as_floats(tensors: Parameters) -> dict[str, Floats]:
     """The trainable parameters among a weights file's tensors, the prior's as floats again."""
@@ -34,7 +37,7 @@ def inputs_of(values: Array, step: Array, one: int) -> Array:
 
 def predict(w: Parameters, inputs: Array, number: int) -> Array:
     """The mean and the log2(scale) of shape number `number`, as (N, 2). Later numbers are not read."""
-    known = [*range(3 + number), *range(3 + SHAPE_NUMBERS, 3 + SHAPE_NUMBERS + number)]
+    known = _KNOWN[number]
     hidden = relu(inputs[:, known] @ w["prior.hidden"][number][known])
     return hidden @ w["prior.out"][number]
 
@@ -42,8 +45,11 @@ def predict(w: Parameters, inputs: Array, number: int) -> Array:
 def walk_levels(w: Parameters, stream: Stream, levels: Integers, step: int) -> None:
     """Write `levels` (N, 13), or read into them, with integers alone. `step` is in sixteenths."""
     steps, one = np.full((len(levels), 1), step, np.int64), STEP_PARTS * FIXED_POINT**2
+    inputs = inputs_of(levels * step, steps, STEP_PARTS)
     for number in range(SHAPE_NUMBERS):
-        mean, log_scale = predict(w, inputs_of(levels * steps, steps, STEP_PARTS), number).T
+        if number and stream.reads:
+            inputs = inputs_of(levels * step, steps, STEP_PARTS)
+        mean, log_scale = predict(w, inputs, number).T
         means = _divided(mean * MEAN_PARTS, FIXED_POINT**2 * step)
         stream.logistic(levels[:, number], means, _divided(log_scale * SCALE_PARTS, one))
 

@@ -24,12 +24,12 @@ class Quantiser(NamedTuple):
 
 QUANTISERS = {
     1: Quantiser(0.40, 80, 0),
-    2: Quantiser(0.32, 56, 0),
+    2: Quantiser(0.30, 56, 0),
     3: Quantiser(0.25, 40, 0),
     4: Quantiser(0.20, 26, 0),
-    5: Quantiser(0.15, 18, 0),
-    6: Quantiser(0.15, 18, 1),
-    7: Quantiser(0.15, 18, 2),
-    8: Quantiser(0.15, 18, 3),
-    9: Quantiser(0.15, 18, 5),
+    5: Quantiser(0.12, 16, 0),
+    6: Quantiser(0.12, 16, 1),
+    7: Quantiser(0.12, 16, 2),
+    8: Quantiser(0.10, 16, 3),
+    9: Quantiser(0.10, 22, 5),
 }
