@@ -65,7 +65,7 @@ class Batch:
             data = container.pack(coded.header, surface.to_sections(model, coded))
             report.figures |= {"bytes_out": len(data), "ratio": report.figures["bytes_in"] / len(data)}
             if decoded is not None:
-                error = error_between(distinct(plan.source), distinct(decoded))
+                error = error_between(distinct(plan.source), distinct(decoded), self.threads)
                 report.figures |= {"rms_error": error.rms, "max_error": error.worst}
             make_folder(report.job.target.parent)
             write_bytes(report.job.target, data)

@@ -66,7 +66,12 @@ def plan(model: Autoencoder, cloud: Cloud, options: Options) -> Plan:
         points = even(source, wanted)
         points = points if len(points) >= codes else np.resize(points, (codes, 3))
     header = Header(mode, int(options.quality), cloud.xyz.dtype == np.float64, model.weights.digest, count, codes)
-    return Plan(header, list(map(Tile, split(points, codes), _counts(header))) if codes else [], source)
+    if not codes:
+        return Plan(header, [], source)
+    tiles = split(points, codes)
+    if points is source:
+        source = np.concatenate(tiles)  # in this order the error is measured in the processor's cache
+    return Plan(header, list(map(Tile, tiles, _counts(header))), source)
 
 
 def encode(model: Autoencoder, plans: Sequence[Plan], options: Options, jobs: int | None) -> list[Coded]:

@@ -1,12 +1,15 @@
 """How far a decoded cloud is from its source."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pcodec.arrays import Floats
 from pcodec.geometry.neighbours import nearest, nearest_several
+from pcodec.threads import map_in_threads
 
+POINTS_THAT_REPAY_THREADS = 50_000
 NORMAL_NEIGHBOURS = 12
 LEAST_ERROR = 1e-15  # of the cloud's size, so that equal clouds have a finite PSNR
 
@@ -25,10 +28,12 @@ class Fidelity(NamedTuple):
     d2_psnr: float  # along the source's normals
 
 
-def error_between(source: Floats, decoded: Floats) -> Error:
+def error_between(source: Floats, decoded: Floats, jobs: int | None = None) -> Error:
     scale = np.float64(max(source.max(), -source.min()) or 1)  # keeps the squares of tiny coordinates in range
     source, decoded = source / scale, decoded / scale
-    both = [nearest(source, decoded)[0], nearest(decoded, source)[0]]
+    directions = [(source, decoded), (decoded, source)]
+    each = partial(map_in_threads, jobs=jobs) if len(source) >= POINTS_THAT_REPAY_THREADS else map
+    both = list(each(lambda pair: nearest(*pair)[0], directions))
     return Error(float(scale * max(map(_rms, both))), float(scale * max(distances.max() for distances in both)))
 
 
