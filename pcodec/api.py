@@ -20,7 +20,6 @@ from pcodec.model.capsule import CapsuleAutoencoder
 from pcodec.model.device import Device, choose_device
 from pcodec.model.loading import load_autoencoder
 from pcodec.model.routing import POINTS
-from pcodec.model.weights import SHIPPED, digest_of
 from pcodec.options import MOST_SAMPLES, Options, require_whole
 
 
@@ -86,7 +85,7 @@ def info(path: PathLike) -> dict[str, Any]:
         "codes": header.codes,
         "capsule_points": header.points if header.codes else 0,
         "model": header.weights.hex(),
-        "model_shipped": header.weights == digest_of(SHIPPED),
+        "model_shipped": header.weights == load_autoencoder(None).weights.digest,
         "bytes": size,
         "parts": parts | {"container": max(0, size - sum(parts.values()))},
     }

@@ -14,11 +14,11 @@ from pcodec.model.entropy import LARGEST_LEVEL, Stream
 from pcodec.model.network import SHAPE_NUMBERS
 from pcodec.model.placement import PATTERNS, choose_patterns, shifted
 from pcodec.model.quantiser import QUANTISERS, Quantiser
-from pcodec.model.routing import CAPSULES, PART_POINTS, POINTS, route
+from pcodec.model.routing import CAPSULES, PART_POINTS, POINTS, ROUNDS, route
 from pcodec.model.weights import Weights
 
 FINEST_STEP = 1 / (prior.STEP_PARTS * PATTERNS)  # a shape number is whole sixteenths plus a pattern's row of these
-ROUTING_ROUNDS = {1: 4, 2: 8, 3: 16}  # by effort
+ROUTING_ROUNDS = {1: ROUNDS // 2, 2: ROUNDS, 3: 2 * ROUNDS}  # by effort; the default is what training uses
 PLACEMENT_SWEEPS = {1: 1, 2: 2, 3: 3}
 SPARSE = slice(None, None, 16)  # enough of a sample's points for a median
 SMALLEST_FLOAT32_BULK = 0.05  # of the extent; routing a smaller bulk needs float64, which takes twice as long

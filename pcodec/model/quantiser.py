@@ -2,10 +2,16 @@
 
 from typing import NamedTuple
 
+from pcodec.arrays import Array, namespace
 from pcodec.model.prior import STEP_PARTS
 from pcodec.model.routing import CAPSULES, POINTS
 
 RATE_WEIGHT = 4e-5  # the log Chamfer distance that a bit is worth, at a step of 1
+
+
+def code_loss(distance: Array, bits: Array, step: Array, rate_weight: float = RATE_WEIGHT) -> Array:
+    """What training and refinement lower: log Chamfer distance plus rate, which counts more at a coarse step."""
+    return namespace(distance).log(distance + 1e-9) + rate_weight * step**2 * bits
 
 
 class Quantiser(NamedTuple):

@@ -15,7 +15,7 @@ from pcodec.model.chamfer import chamfer
 from pcodec.model.drawing import draw, place
 from pcodec.model.entropy import LARGEST_LEVEL
 from pcodec.model.placement import PATTERNS, shifted
-from pcodec.model.quantiser import RATE_WEIGHT, Quantiser
+from pcodec.model.quantiser import Quantiser, code_loss
 from pcodec.model.routing import POINTS
 from pcodec.model.weights import Weights
 
@@ -84,7 +84,7 @@ class _Cost:
             surfels = shifted(surfels, self.table, self.patterns)
         distance = torch.cat(list(map(chamfer, map(draw, surfels.split(1), self.counts), self.targets)))
         bits: Tensor = prior.estimated_bits(self.w, shapes, shapes, torch.full_like(distance, self.step))
-        return (distance + 1e-9).log() + RATE_WEIGHT * self.step**2 * bits
+        return code_loss(distance, bits, self.step)
 
 
 def _descend(cost: _Cost, moves: Tensor, levels: Tensor, rate: float) -> list[Tensor]:

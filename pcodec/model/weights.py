@@ -23,13 +23,9 @@ class Weights(NamedTuple):
     tensors: dict[str, NDArray[Any]]
 
 
-def digest_of(path: Path) -> bytes:
-    with blaming(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()[:HASH_BYTES]
-
-
 def load_weights(path: Path) -> Weights:
-    digest = digest_of(path)
+    with blaming(path), path.open("rb") as whole:
+        digest = hashlib.file_digest(whole, "sha256").digest()[:HASH_BYTES]
     try:
         with safetensors.safe_open(path, "numpy") as file:
             network = (file.metadata() or {}).get("network")

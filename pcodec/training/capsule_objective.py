@@ -14,6 +14,7 @@ from pcodec.model.chamfer import chamfer
 from pcodec.model.drawing import draw, place
 from pcodec.model.entropy import logistic_tables
 from pcodec.model.network import HEAD_WIDTH, HEADS, PAIR_WIDTH, SHAPE_NUMBERS
+from pcodec.model.quantiser import code_loss
 from pcodec.model.routing import CAPSULES, PART_POINTS
 from pcodec.training.objective import Batch, Objective
 from pcodec.training.patterns import pattern_table
@@ -53,7 +54,7 @@ class CapsuleObjective(Objective):
         with torch.autocast(step.device.type, enabled=False):
             placed = place(surfels, rounded, layout.unit).split([len(target) for target in targets])
             distance = torch.cat([chamfer(draw(p, t.shape[1]), t) for p, t in zip(placed, targets, strict=True)])
-        loss = (distance + 1e-9).log() + self.rate_weight * step**2 * bits
+        loss = code_loss(distance, bits, step, self.rate_weight)
         return {"loss": loss, "chamfer": 1000 * distance, "bytes": bits / 8}
 
     def start_from(self, tensors: dict[str, NDArray[Any]]) -> None:
