@@ -29,6 +29,11 @@ def take_points(points: Array, index: Array) -> Array:
     return points.reshape(-1, width)[index + first_rows]
 
 
+def ranks(sizes: Integers) -> Integers:
+    """0, 1, ... up to each size, end to end."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
 def relu(x: Array) -> Array:
     """The array API has no activations, and torch trains far faster with its own than with `clip`."""
     return np.maximum(x, 0) if isinstance(x, np.ndarray) else x.relu()

@@ -1,127 +1,207 @@
-"""The `.pcz` container: a header and sections, in checksummed zstd frames. See docs/format.md."""
+"""The `.pcz` container: a header and blocks, in checksummed zstd frames. See docs/format.md."""
 
-from collections.abc import Sequence
+import shutil
+import struct
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import BinaryIO, NamedTuple
 
+import numpy as np
 import zstandard
 
 from pcodec.errors import FormatError
+from pcodec.schema import Schema
+from pcodec.spool import Spool
 from pcodec.varints import Cursor, unsigned
 
 MAGIC = b"PCZ"
 VERSION = 1
 HASH_BYTES = 4
-MOST_POINTS = 2**30
-DOUBLE_FLAG = 0x10
-ONE_FRAME_BYTES = 2**16  # a larger file gives its header a frame of its own
-LARGEST_HEADER = 2**22
-LARGEST_SECTION = 2**17
+ONE_FRAME_BYTES = 2**16  # a larger file gives its header and each block a frame of their own
+LARGEST_FRAME = 2**28
+MOST_BLOCK_ROWS = 2**19
 LONGEST_FRAME_HEADER = 18
 READ_BYTES = 2**16
 
 
 class Mode(IntEnum):
-    SURFACE = 0  # as many points as went in
-    POINTS = 1  # as many as were asked for
+    SURFACE = 0
+    POINTS = 1
+    PRECISION = 2
+    LOSSLESS = 3
+
+
+class Kind(IntEnum):
+    """A block's coder."""
+
+    PLAIN = 0
+    ROWS = 1
+    TREE = 2
+    CODES = 3
+    SURFACE = 4
 
 
 class Part(IntEnum):
     CENTRES = 0
     SHAPES = 1
-    POSITIONS = 2  # of a cloud too small for a code
+    CORRECTIONS = 2
+    POSITIONS = 3
+    FIELDS = 4
+    ELEMENTS = 5  # faces, and all else that is not a point's
+
+
+class Block(NamedTuple):
+    kind: Kind
+    rows: int
+    parts: Mapping[Part, bytes]  # one that is left out is empty
+
+    def part(self, part: Part) -> bytes:
+        return self.parts.get(part, b"")
+
+    def pack(self) -> bytes:
+        parts = {part: self.part(part) for part in Part if self.part(part)}
+        lengths = _packed_lengths({part: len(data) for part, data in parts.items()})
+        return unsigned(self.kind, self.rows) + lengths + b"".join(parts.values())
+
+    @classmethod
+    def unpack(cls, cursor: Cursor) -> "Block":
+        kind, rows = cursor.unsigned(), cursor.below(MOST_BLOCK_ROWS + 1)
+        if kind >= len(Kind):
+            raise FormatError("the file uses a coder that this pcodec lacks; upgrade pcodec")
+        if not rows:
+            raise FormatError("the file is damaged: a block is empty")
+        return cls(Kind(kind), rows, {part: cursor.take(size) for part, size in _lengths(cursor).items()})
 
 
 @dataclass(frozen=True)
 class Header:
     mode: Mode
-    quality: int
-    is_double: bool  # the positions come back as float64
-    weights: bytes  # the start of the weights file's hash
-    points: int
-    codes: int
+    schema: Schema  # of what comes back
+    quality: int = 0  # of the lossy modes
+    autoencoder: bytes = b""  # the start of each weights file's hash, if the file needs it
+    octree: bytes = b""
+    codes: int = 0
+    capsule_points: int = 0
+    bound: float = 0.0  # the worst error that the surface mode allows; the high half of its bits is stored
+    by_max_error: bool = False  # the user gave the bound, and the RMS error has none of its own
+    steps: tuple[float, ...] = ()  # of the precision mode's grid
+    keeps_order: bool = False
+    is_partial: bool = False  # the user left out some fields
+
+    def pack(self) -> bytes:
+        flags = (bool(self.autoencoder), bool(self.octree), self.by_max_error, self.keeps_order, self.is_partial)
+        head = MAGIC + bytes([VERSION]) + unsigned(self.mode + 8 * self.quality, _bits(flags))
+        head += self.autoencoder + self.octree + self.schema.pack()
+        if self.autoencoder:
+            head += unsigned(self.codes, self.schema.points.rows - self.capsule_points)
+        if self.mode == Mode.SURFACE:
+            head += struct.pack("<d", self.bound)[4:]
+        return head + struct.pack(f"<{len(self.steps)}d", *self.steps)
+
+    @classmethod
+    def unpack(cls, cursor: Cursor) -> "Header":
+        if not cursor.data.startswith(MAGIC):
+            raise FormatError("not a .pcz file: it is zstd, but holds something else")
+        version = cursor.take(len(MAGIC) + 1)[-1]
+        if version != VERSION:
+            raise FormatError(
+                f"the file is of format version {version}, and this pcodec reads {VERSION}; upgrade pcodec"
+            )
+        (quality, mode), flags = divmod(cursor.below(80), 8), cursor.below(32)
+        autoencoder, octree = (cursor.take(HASH_BYTES * (flags >> bit & 1)) for bit in range(2))
+        schema = Schema.unpack(cursor)
+        count, codes, drawn = schema.points.rows, 0, 0
+        if autoencoder:
+            codes, drawn = cursor.below(count + 1), count - cursor.below(count + 1)
+        bound = struct.unpack("<d", bytes(4) + cursor.take(4))[0] if mode == Mode.SURFACE else 0.0
+        steps = struct.unpack("<3d", cursor.take(24)) if mode == Mode.PRECISION else ()
+        in_range = 0 <= bound < np.inf and all(0 < step < np.inf for step in steps)
+        if mode >= len(Mode) or bool(quality) != (mode <= Mode.POINTS) or not in_range:
+            raise FormatError("the file is damaged: its header is impossible")
+        by_max_error, keeps_order, is_partial = (bool(flags >> bit & 1) for bit in range(2, 5))
+        counts = codes, drawn
+        return cls(
+            Mode(mode),
+            schema,
+            quality,
+            autoencoder,
+            octree,
+            *counts,
+            bound,
+            by_max_error,
+            steps,
+            keeps_order,
+            is_partial,
+        )
 
 
-class Section(NamedTuple):
-    part: Part
-    data: bytes
+class Writer:
+    """Takes blocks as they come. The header, which counts them, is known last and written first."""
+
+    def __init__(self) -> None:
+        self._held: list[Block] = []
+        self._sizes = Counter[Part]()
+        self._frames, self._count = Spool(np.uint8), 0
+
+    def add(self, block: Block) -> None:
+        self._held.append(block)
+        self._sizes.update({part: len(data) for part, data in block.parts.items()})
+        while self._held and self._sizes.total() > ONE_FRAME_BYTES:
+            self._frames.append(np.frombuffer(_frame(self._held.pop(0).pack(), 3), np.uint8))
+            self._count += 1
+
+    def finish(self, header: Header, file: BinaryIO) -> int:
+        """Write the file, and return its size."""
+        later = unsigned(self._count) + _packed_lengths(+self._sizes) * bool(self._count)
+        content = header.pack() + later + b"".join(block.pack() for block in self._held)
+        first = _frame(content, 12 if 1024 < len(content) < 2**20 else 3)
+        file.write(first)
+        shutil.copyfileobj(self._frames.rewound(), file)
+        return len(first) + self._frames.count
 
 
-def pack(header: Header, sections: Sequence[Section]) -> bytes:
-    head = MAGIC + bytes([VERSION, header.mode, header.quality | DOUBLE_FLAG * header.is_double]) + header.weights
-    head += unsigned(header.points, header.codes, len(sections))
-    head += b"".join(unsigned(part, len(data)) for part, data in sections)
-    body = b"".join(data for _, data in sections)
-    frames = [head + body] if len(head) + len(body) <= ONE_FRAME_BYTES else [head, body]
-    return b"".join(map(zstandard.ZstdCompressor(write_checksum=True).compress, frames))
-
-
-def is_packed(data: bytes) -> bool:
-    return data.startswith(zstandard.FRAME_HEADER)
-
-
-def read_header(file: BinaryIO) -> tuple[Header, list[tuple[Part, int]]]:
-    """The header and each section's length, from the first frame alone."""
-    return _parse_header(Cursor(_Frames(file).first()))
-
-
-def unpack(file: BinaryIO) -> tuple[Header, list[Section]]:
-    frames = _Frames(file)
-    first = Cursor(frames.first())
-    header, table = _parse_header(first)
-    pieces = [first.data[first.position :]]
-    missing = sum(length for _, length in table) - len(pieces[0])
-    while missing > 0:
-        pieces.append(frames.next(missing))
-        missing -= len(pieces[-1])
-    if missing < 0 or frames.has_more():
-        raise FormatError("the file is damaged: data follows its last section")
-    body = Cursor(b"".join(pieces))
-    return header, [Section(part, body.take(length)) for part, length in table]
-
-
-def _parse_header(cursor: Cursor) -> tuple[Header, list[tuple[Part, int]]]:
-    if not cursor.data.startswith(MAGIC):
-        raise FormatError("not a .pcz file: it is zstd, but holds something else")
-    version, mode, settings = cursor.take(len(MAGIC) + 3)[len(MAGIC) :]
-    if version != VERSION:
-        raise FormatError(f"the file is of format version {version}, and this pcodec reads {VERSION}; upgrade pcodec")
-    weights, points, codes = cursor.take(HASH_BYTES), cursor.unsigned(), cursor.unsigned()
-    table = [(cursor.unsigned(), cursor.unsigned()) for _ in range(cursor.unsigned())]
-    quality = settings & ~DOUBLE_FLAG
-    known_sections = all(part < len(Part) and length <= LARGEST_SECTION for part, length in table)
-    if not (mode < len(Mode) and 1 <= quality <= 9 and max(1, codes) <= points <= MOST_POINTS and known_sections):
-        raise FormatError("the file is damaged: its header is impossible")
-    header = Header(Mode(mode), quality, bool(settings & DOUBLE_FLAG), weights, points, codes)
-    return header, [(Part(part), length) for part, length in table]
-
-
-class _Frames:
-    """Reads a zstd stream frame by frame, so that a cut between two frames is seen too."""
+class Reader:
+    """Reads the first frame at once, and the others when their blocks are asked for."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._unread = file.read(READ_BYTES)
-
-    def first(self) -> bytes:
+        self._file, self._unread = file, file.read(READ_BYTES)
         if not self._unread:
             raise FormatError("the file is empty")
         if not zstandard.FRAME_HEADER.startswith(self._unread[:4]):
             raise FormatError("not a .pcz file")
-        return self.next(LARGEST_HEADER)
+        cursor = Cursor(self._frame())
+        self.header = Header.unpack(cursor)
+        self._later = cursor.unsigned()
+        self.sizes = Counter(_lengths(cursor) if self._later else {})
+        self._first: list[Block] = []
+        while cursor.position < len(cursor.data):
+            if len(self._first) > ONE_FRAME_BYTES:
+                raise FormatError("the file is damaged: its first frame has too many blocks")
+            self._first.append(Block.unpack(cursor))
+            self.sizes.update({part: len(data) for part, data in self._first[-1].parts.items()})
 
-    def has_more(self) -> bool:
-        return bool(self._unread or self._file.read(1))
+    def blocks(self) -> Iterator[Block]:
+        yield from self._first
+        for _ in range(self._later):
+            cursor = Cursor(self._frame())
+            block = Block.unpack(cursor)
+            cursor.expect_end()
+            yield block
+        if self._unread or self._file.read(1):
+            raise FormatError("the file is damaged: data follows its last block")
 
-    def next(self, most_bytes: int) -> bytes:
-        self._unread += self._file.read(READ_BYTES)
+    def _frame(self) -> bytes:
+        """Frame by frame, so that a cut between two is seen too."""
+        if len(self._unread) < LONGEST_FRAME_HEADER:
+            self._unread += self._file.read(READ_BYTES)
         if len(self._unread) < 13:  # the smallest frame that has a checksum
             raise FormatError("the file is cut short")
         frame = zstandard.ZstdDecompressor().decompressobj()
         try:
             declared = zstandard.get_frame_parameters(self._unread[:LONGEST_FRAME_HEADER])
-            if not declared.has_checksum or not 0 < declared.content_size <= most_bytes:
+            if not declared.has_checksum or not 0 < declared.content_size <= LARGEST_FRAME:
                 raise FormatError(
                     "not a .pcz file, or a damaged one: a zstd frame lacks its checksum or its right size"
                 )
@@ -134,3 +214,26 @@ class _Frames:
             raise FormatError("the file is cut short")
         self._unread = frame.unused_data
         return b"".join(pieces)
+
+
+def is_packed(start: bytes) -> bool:
+    return start.startswith(zstandard.FRAME_HEADER)
+
+
+def _frame(content: bytes, level: int) -> bytes:
+    if len(content) > LARGEST_FRAME:
+        raise FormatError(f"the header or one block is past the limit of {LARGEST_FRAME >> 20} MiB")
+    return zstandard.ZstdCompressor(level, write_checksum=True).compress(content)
+
+
+def _bits(flags: tuple[bool, ...]) -> int:
+    return sum(flag << place for place, flag in enumerate(flags))
+
+
+def _packed_lengths(lengths: Mapping[Part, int]) -> bytes:
+    return unsigned(_bits(tuple(part in lengths for part in Part)), *(lengths[part] for part in sorted(lengths)))
+
+
+def _lengths(cursor: Cursor) -> dict[Part, int]:
+    present = cursor.below(2 ** len(Part))
+    return {part: cursor.unsigned() for part in Part if present >> part & 1}

@@ -49,12 +49,12 @@ class TrainingError(PcodecError):
 
 
 @contextmanager
-def blaming(path: object) -> Iterator[None]:
-    """Name `path` in any error that names no file yet, and make the system's errors ours."""
+def blaming(path: object, only: type[Exception] = Exception) -> Iterator[None]:
+    """Name `path` in any error that names no file yet, or `only` in some, and make the system's errors ours."""
     try:
         yield
     except PcodecError as error:
-        if error.path is None:
+        if error.path is None and isinstance(error, only):
             error.path = path
         raise
     except OSError as error:

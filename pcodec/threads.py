@@ -3,10 +3,11 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -27,19 +28,21 @@ def thread_count(jobs: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None) -> Iterator[Result]:
+def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None) -> Iterator[Result]:
     """`map`, in order, on a pool made for the call.
 
     Meanwhile the libraries' own threads are held to one: they would fight the pool for the
     cores, and OpenMP's hang in a forked child.
     """
-    jobs, libraries = min(thread_count(jobs), len(items)), _libraries(len(sys.modules))
+    items, libraries = iter(items), _libraries(len(sys.modules))
+    jobs, first = thread_count(jobs), list(islice(items, 2))
+    items = chain(first, items)
     with ExitStack() as undo:
         if torch := sys.modules.get("torch"):  # it sets each new thread's limit from a number of its own
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
         undo.enter_context(libraries.limit(limits=1))
-        if jobs <= 1:
+        if jobs == 1 or len(first) < 2:
             yield from map(work, items)
             return
         # OpenMP's limit is each thread's own.
@@ -48,7 +51,7 @@ def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: 
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > 2 * jobs:  # results that wait hold memory
+            if len(running) > jobs + 1:  # results that wait hold memory
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

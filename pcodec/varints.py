@@ -20,6 +20,10 @@ def signed(*values: int) -> bytes:
     return unsigned(*(2 * value if value >= 0 else -2 * value - 1 for value in values))
 
 
+def sized(data: bytes) -> bytes:
+    return unsigned(len(data)) + data
+
+
 class Cursor:
     def __init__(self, data: bytes) -> None:
         self.data, self.position = data, 0
@@ -38,6 +42,18 @@ class Cursor:
             if byte < 0x80:
                 return value
         raise FormatError("the file is damaged: a number in it is too long")
+
+    def sized(self) -> bytes:
+        return self.take(self.unsigned())
+
+    def rest(self) -> bytes:
+        return self.take(len(self.data) - self.position)
+
+    def below(self, limit: int) -> int:
+        value = self.unsigned()
+        if value >= limit:
+            raise FormatError("the file is damaged: a number in it is impossible")
+        return value
 
     def signed(self) -> int:
         value = self.unsigned()

@@ -119,14 +119,16 @@ def _train_one(
         task = bar.add_task(recipe.model, total=None)
 
         def report(state: "State", steps: int, figures: "Figures") -> None:
-            text = f"{recipe.model}  loss {figures['loss']:.3f}  Chamfer {figures['chamfer']:.3f}"
+            text = f"{recipe.model}  loss {figures['loss']:.3f}  {_headline(figures)}"
             bar.update(task, completed=state.step, total=steps, description=text)
             if state.sums:  # the epoch is still under way
                 return
             if json:
                 print_json({"model": recipe.model, "epoch": len(state.history)} | state.history[-1])
             if not quiet:
-                say(f"{recipe.model}: epoch {len(state.history)}/{recipe.epochs}, {_describe(state.history[-1])}")
+                epoch = state.history[-1]
+                speed = f"{epoch['clouds_per_second']:.0f} clouds a second"
+                say(f"{recipe.model}: epoch {len(state.history)}/{recipe.epochs}, {_headline(epoch)}, {speed}")
 
         history = run.train(recipe, clouds, outputs, device, resume, report)
     if not quiet:
@@ -134,6 +136,9 @@ def _train_one(
     return history
 
 
-def _describe(epoch: "Figures") -> str:
-    held_out = f", held out {epoch['validation_chamfer']:.3f}" if "validation_chamfer" in epoch else ""
-    return f"Chamfer {epoch['chamfer']:.3f}{held_out}, {epoch['clouds_per_second']:.0f} clouds a second"
+def _headline(figures: "Figures") -> str:
+    from pcodec.training.curve import HEADLINES, headline
+
+    key = headline(figures)
+    held_out = f", held out {figures[f'validation_{key}']:.3f}" if f"validation_{key}" in figures else ""
+    return f"{HEADLINES[key]} {figures[key]:.3f}{held_out}"

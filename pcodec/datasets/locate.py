@@ -1,20 +1,14 @@
 """Finding a named data set on disk, or fetching it."""
 
-import os
 import shutil
 import zipfile
 from pathlib import Path
-
-import platformdirs
 
 from pcodec.datasets.catalogue import DATASETS, Dataset
 from pcodec.datasets.layouts import has_layout
 from pcodec.errors import DatasetError
 from pcodec.progress import Track, untracked
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("PCODEC_CACHE") or platformdirs.user_cache_dir("pcodec"))
+from pcodec.resources import cache_folder
 
 
 def locate(name: str, data: Path | None, track: Track = untracked) -> Path:

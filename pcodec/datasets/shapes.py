@@ -14,12 +14,12 @@ from pcodec import formats
 from pcodec.arrays import Floats
 from pcodec.cloud import Cloud
 from pcodec.datasets.layouts import Entry, cloud_files, has_layout, hdf5_files, shape_files
-from pcodec.datasets.locate import cache_folder
 from pcodec.errors import DatasetError, FileError, FormatError, blaming
 from pcodec.files import write_bytes
 from pcodec.geometry.sampling import even, stratified, unit_sphere
 from pcodec.model.routing import POINTS
 from pcodec.progress import Track, untracked
+from pcodec.resources import cache_folder
 from pcodec.threads import map_in_threads
 
 SAMPLING_VERSION = 1  # raise it when the samples of a file change, so that old caches are not used

@@ -1,28 +1,60 @@
-"""Point cloud files, one module a format, to and from `Cloud`."""
+"""Point cloud files, one module a format, to and from streams. A module is imported when its format is met."""
 
-from collections.abc import Callable
+import importlib
+import re
+from pathlib import PurePath
 from typing import BinaryIO
 
-from pcodec.cloud import Cloud
 from pcodec.errors import FormatError
-from pcodec.formats import off, ply
+from pcodec.schema import FORMATS
+from pcodec.stream import Stream
 
-SUFFIXES = (".ply", ".off")
-WRITERS: dict[str, Callable[[BinaryIO, Cloud], None]] = {".ply": ply.write}
+WRITABLE = FORMATS[1:]
+MODULES = {"ply": "ply", "pcd": "pcd", "las": "las", "laz": "las", "bin": "sweep", "npy": "npy", "e57": "e57"}
+MODULES |= dict.fromkeys(["xyz", "pts", "csv", "txt", "asc", "xyzn", "xyzrgb"], "table")
+MODULES |= {"ptx": "ptx", "off": "off", "obj": "obj"} | dict.fromkeys(["stl", "gltf", "glb"], "scene")
+SUFFIXES = tuple(f".{name}" for name in MODULES)
+# Other kinds of data go by the rest.
+SURE_SUFFIXES = tuple(suffix for suffix in SUFFIXES if suffix not in (".bin", ".npy", ".csv", ".txt", ".asc"))
+
+SNIFF_BYTES = 2**12
+_LEAD = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+"
+SIGNATURES = {
+    "ply": rb"(?i)(?:\xef\xbb\xbf)?\s*ply\s",
+    "pcd": rb"(?i)" + _LEAD + rb"(VERSION[ \t]+\S+[ \t]*[\r\n]" + _LEAD + rb")?(FIELDS|COLUMNS)[ \t]",
+    "off": rb"(?i)" + _LEAD + rb"(ST)?C?(N)?OFF(?![a-z])",
+    "las": rb"LASF",
+    "npy": rb"\x93NUMPY",
+    "e57": rb"ASTM-E57",
+    "glb": rb"glTF\x02\0\0\0",
+}
 
 
-def parse(data: bytes) -> Cloud:
-    """The cloud in a file's bytes. Its first word tells the format, so its name need not."""
-    if not data or data.isspace():
+def format_of(name: str) -> str:
+    return PurePath(name).suffix.lower()[1:]
+
+
+def read(file: BinaryIO, name: str) -> Stream:
+    """The cloud in a file that can seek. Its first bytes tell the format where it has a signature, and else its name."""
+    start, format = file.read(SNIFF_BYTES), format_of(name)
+    file.seek(0)
+    if len(start) < SNIFF_BYTES and not start.strip():
         raise FormatError("the file is empty")
-    if ply.MAGIC.match(data):
-        return ply.read(data)
-    if off.MAGIC.match(data):
-        return off.read(data)
-    raise FormatError("not a PLY or OFF file")
+    signed = next((own for own, pattern in SIGNATURES.items() if re.match(pattern, start)), None)
+    if signed and not (signed == "off" and MODULES.get(format) == "table"):  # a title may begin with that word
+        format = signed
+    elif MODULES.get(format) in SIGNATURES.keys() - {"pcd"}:
+        raise FormatError(f"not a {format.upper()} file: it does not begin as one does")
+    elif format not in MODULES and (format or b"\0" in start):
+        raise FormatError("not a point cloud that pcodec knows by its first bytes or by its extension")
+    stream: Stream = importlib.import_module(f"{__name__}.{MODULES.get(format, 'table')}").read(file, name)
+    return stream
 
 
-def writer_for(suffix: str) -> Callable[[BinaryIO, Cloud], None]:
-    if suffix.lower() not in WRITERS:
-        raise FormatError(f"the output's name must end in {' or '.join(WRITERS)}")
-    return WRITERS[suffix.lower()]
+def write(file: BinaryIO, stream: Stream, format: str, name: str = "") -> list[str]:
+    """Write to a file that can seek. Returns what the format could not hold."""
+    if format not in WRITABLE:
+        raise FormatError(f"the output's name must end in one of .{', .'.join(WRITABLE)}")
+    name = name if format_of(name) == format else f"cloud.{format}"
+    importlib.import_module(f"{__name__}.{MODULES[format]}").write(file, stream, name)
+    return stream.losses

@@ -1,22 +1,24 @@
 """OFF meshes, also with texture coordinates, colours and normals (STOFF, COFF, NOFF). Read only."""
 
 import re
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pcodec.arrays import Floats, Integers
-from pcodec.cloud import Cloud
+from pcodec.arrays import Floats, Integers, ranks
 from pcodec.errors import FormatError
-from pcodec.formats.parsing import BYTE_ORDER_MARK, fan_triangles, numbers, ranks, whole
+from pcodec.formats import SIGNATURES
+from pcodec.formats.mesh import mesh_stream
+from pcodec.formats.parsing import numbers, whole
+from pcodec.stream import Stream
 
-MAGIC = re.compile(BYTE_ORDER_MARK + rb"(?:\s|#[^\r\n]*+)*+(ST)?C?(N)?OFF(?![a-z])", re.IGNORECASE)
 COMMENT = re.compile(rb"#[^\r\n]*")
 
 
-def read(data: bytes) -> Cloud:
-    magic = MAGIC.match(data)
+def read(file: BinaryIO, name: str) -> Stream:
+    data = file.read()
+    magic = re.match(SIGNATURES["off"], data)
     if magic is None:
         raise FormatError("not an OFF file")
     # ModelNet40 glues the counts to the magic word, so the line goes on where the word ends.
@@ -35,8 +37,10 @@ def read(data: bytes) -> Cloud:
         raise FormatError(f"the file {state}: {vertices:,} vertices and {faces:,} faces, in {len(widths) - 1:,} lines")
     starts = np.cumsum(widths) - widths
     xyz, fields = _vertices(values[widths[0] :], widths[1 : 1 + vertices], magic)
-    triangles = _triangles(values, starts[1 + vertices :], widths[1 + vertices :])
-    return Cloud(xyz, fields, triangles, is_surface=True) if len(triangles) else Cloud(xyz, fields)
+    sizes, corners = _faces(values, starts[1 + vertices :], widths[1 + vertices :])
+    stream = mesh_stream(xyz, fields, sizes, corners)
+    stream.losses += ["the faces' colours"] * bool((widths[1 + vertices :] > sizes + 1).any())
+    return stream
 
 
 def _vertices(values: Floats, widths: Integers, magic: re.Match[bytes]) -> tuple[Floats, dict[str, NDArray[Any]]]:
@@ -51,9 +55,9 @@ def _vertices(values: Floats, widths: Integers, magic: re.Match[bytes]) -> tuple
     return table[:, :3].copy(), dict(zip([*normal, *colour, *texture], table[:, 3:].T, strict=False))
 
 
-def _triangles(values: Floats, starts: Integers, widths: Integers) -> Integers:
+def _faces(values: Floats, starts: Integers, widths: Integers) -> tuple[Integers, Integers]:
     sizes = whole(values[starts], np.int64, "a face")
     short = (sizes < 0) | (sizes >= widths)
     if short.any():
         raise FormatError(f"face {short.argmax()} is cut short: it lists fewer than its {sizes[short][0]} corners")
-    return fan_triangles(sizes, whole(values[np.repeat(starts + 1, sizes) + ranks(sizes)], np.int64, "a face"))
+    return sizes, whole(values[np.repeat(starts + 1, sizes) + ranks(sizes)], np.int64, "a face")

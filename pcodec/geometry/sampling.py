@@ -36,15 +36,18 @@ def split(points: Floats, parts: int) -> list[Floats]:
 
 def distinct(points: Floats) -> Floats:
     """The cloud without its repeated points, in its own order."""
-    bits = (points.astype(np.float64) + 0.0).view(np.uint64)  # adding zero makes -0 equal 0
+    return points[first_rows(points)]
+
+
+def first_rows(points: Floats) -> Integers | slice:
+    """An index of each distinct point's first row."""
     keys = np.zeros(len(points), np.uint64)
-    for column in bits.T:
-        keys = (keys ^ column) * np.uint64(0x9E3779B97F4A7C15)
+    for column in points.T:
+        keys ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # adding zero makes -0 equal 0
         keys ^= keys >> np.uint64(32)
+        keys *= np.uint64(0x9E3779B97F4A7C15)
     ordered = np.sort(keys)
-    if (ordered[1:] != ordered[:-1]).all():
-        return points
-    return points[np.sort(np.unique(keys, return_index=True)[1])]
+    return slice(None) if (ordered[1:] != ordered[:-1]).all() else np.sort(np.unique(keys, return_index=True)[1])
 
 
 def stratified(points: Floats, count: int) -> Floats:

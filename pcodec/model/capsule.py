@@ -55,11 +55,22 @@ class CapsuleAutoencoder(Autoencoder):
 
     def draw(self, centres: Floats | Integers, numbers: Integers, counts: Sequence[int]) -> list[Floats]:
         """The decoder proper: 512 numbers are all that it is given."""
-        surfels, patterns = self.surfels(centres, numbers), numbers % PATTERNS
-        if patterns.any():
-            single = np.array(counts) <= POINTS
-            surfels = shifted(surfels, self.patterns, patterns * single[:, None, None])
+        surfels = self._shifted(centres, numbers, counts)
         return [draw(cloud[None], count)[0] for cloud, count in zip(surfels, counts, strict=True)]
+
+    def unfold(self, counted: Sequence[tuple[Code, int]]) -> list[Floats]:
+        """The surfels (2048, 3, 3) of each code, in cells of its grid, as they are for its number of points."""
+        cells, numbers = (
+            np.stack([code.centres.cells for code, _ in counted]),
+            np.stack([code.numbers for code, _ in counted]),
+        )
+        return list(self._shifted(cells, numbers, [count for _, count in counted]))
+
+    def _shifted(self, centres: Floats | Integers, numbers: Integers, counts: Sequence[int]) -> Floats:
+        surfels, patterns = self.surfels(centres, numbers), numbers % PATTERNS
+        if not patterns.any():
+            return surfels
+        return shifted(surfels, self.patterns, patterns * (np.array(counts) <= POINTS)[:, None, None])
 
     def surfels(self, centres: Floats | Integers, numbers: Integers) -> Floats:
         anchors = self._on_device(centres.astype(np.float64))

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from pcodec.arrays import Array, namespace
+from pcodec.arrays import Array, Integers, namespace
+from pcodec.geometry.sampling import shares
 from pcodec.model.routing import CAPSULES, POINTS
 
 GOLDEN = (5**0.5 - 1) / 2
+PLACE_BITS = 26
 
 
 def place(surfels: Array, centres: Array, unit: Array) -> Array:
@@ -19,15 +21,32 @@ def place(surfels: Array, centres: Array, unit: Array) -> Array:
 def draw(surfels: Array, count: int) -> Array:
     """`count` points (B, count, 3) from placed surfels.
 
-    Up to 2,048 they are the first surfels' middles. Past that each surfel spreads its share.
+    Up to the number of surfels they are the first surfels' middles. Past that each surfel spreads its share.
     """
-    if count < CAPSULES:  # capsules are sorted along x, so the first few would all lie at one end
+    if count < CAPSULES <= surfels.shape[1]:  # capsules are sorted along x, so the first few would all lie at one end
         return surfels[:, [(2 * point + 1) * CAPSULES // (2 * count) for point in range(count)], 0]
-    if count <= POINTS:
+    if count <= surfels.shape[1]:
         return surfels[:, :count, 0]
-    each, fuller = divmod(count, POINTS)
+    each, fuller = divmod(count, surfels.shape[1])
     groups = [_spread(surfels[:, :fuller], each + 1), _spread(surfels[:, fuller:], each)]
     return namespace(surfels).concat(groups, axis=1)
+
+
+def owners(surfels: int, count: int) -> tuple[Integers, Integers]:
+    """For each point that `draw` gives: its surfel, and a key below `2^PLACE_BITS` that is near for near points of one."""
+    if count <= surfels:
+        return draw(np.arange(surfels)[None, :, None], count)[0], np.zeros(count, np.int64)
+    each, fuller = divmod(count, surfels)
+    places = np.concatenate([np.tile(_places(each + 1), fuller), np.tile(_places(each), surfels - fuller)])
+    return np.repeat(np.arange(surfels), shares(count, surfels)), places
+
+
+def _places(each: int) -> Integers:
+    """Z order in an 8 x 8 grid over `_spread`'s lattice, and then the rank. Integers stand in for its floats."""
+    rank = np.arange(each)
+    along, across = 8 * rank // each, ((2 * rank + 1 - each) * 20252 + 2**15) % 2**16 >> 13
+    cells = sum((along >> bit & 1) << 2 * bit + 1 | (across >> bit & 1) << 2 * bit for bit in range(3))
+    return cells << PLACE_BITS - 6 | rank
 
 
 def _spread(surfels: Array, each: int) -> Array:

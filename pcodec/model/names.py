@@ -1,6 +1,7 @@
 """The networks' names, apart from their code so that listing them needs no torch."""
 
 CAPSULE = "pcodec"
+OCTREE = "octree"
 PAPER_BASES = ("achlioptas", "foldingnet", "tearingnet")
 PAPER_NETWORKS = tuple(base + decoder for base in PAPER_BASES for decoder in ("", "-capsule"))
-NETWORKS = (CAPSULE, *PAPER_NETWORKS)
+NETWORKS = (CAPSULE, OCTREE, *PAPER_NETWORKS)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from pcodec.container import HASH_BYTES
 from pcodec.errors import WeightsError, blaming
 from pcodec.files import write_bytes
-from pcodec.model.names import NETWORKS
+from pcodec.model.names import CAPSULE, NETWORKS, OCTREE
 from pcodec.resources import shipped
 
-SHIPPED = shipped("weights") / "capsule.safetensors"
+SHIPPED = {CAPSULE: shipped("weights") / "capsule.safetensors", OCTREE: shipped("weights") / "octree.safetensors"}
 
 
 class Weights(NamedTuple):

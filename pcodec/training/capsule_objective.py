@@ -15,7 +15,7 @@ from pcodec.model.drawing import draw, place
 from pcodec.model.entropy import logistic_tables
 from pcodec.model.network import HEAD_WIDTH, HEADS, PAIR_WIDTH, SHAPE_NUMBERS
 from pcodec.model.quantiser import code_loss
-from pcodec.model.routing import CAPSULES, PART_POINTS
+from pcodec.model.routing import CAPSULES, PART_POINTS, POINTS
 from pcodec.training.objective import Batch, Objective
 from pcodec.training.patterns import pattern_table
 from pcodec.training.recipe import Recipe
@@ -29,7 +29,7 @@ MOMENTS = 10
 class CapsuleObjective(Objective):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.rate_weight = recipe.rate_weight
+        self.rate_weight, self.tail_weight = recipe.rate_weight, recipe.tail_weight
         start = initial_parameters(recipe)
         self.names = list(start)
         self.values = nn.ParameterList(start.values())
@@ -53,9 +53,13 @@ class CapsuleObjective(Objective):
         surfels, bits = _code(self.named(), network.in_units(local, layout.unit), layout.offsets, step, noise)
         with torch.autocast(step.device.type, enabled=False):
             placed = place(surfels, rounded, layout.unit).split([len(target) for target in targets])
-            distance = torch.cat([chamfer(draw(p, t.shape[1]), t) for p, t in zip(placed, targets, strict=True)])
+            distance = torch.cat(list(map(self._distance, placed, targets)))
         loss = code_loss(distance, bits, step, self.rate_weight)
         return {"loss": loss, "chamfer": 1000 * distance, "bytes": bits / 8}
+
+    def _distance(self, surfels: Tensor, target: Tensor) -> Tensor:
+        count = target.shape[1]
+        return chamfer(draw(surfels, count), target, self.tail_weight if count > POINTS else 0)
 
     def start_from(self, tensors: dict[str, NDArray[Any]]) -> None:
         start = {name: torch.tensor(values) for name, values in prior.as_floats(tensors).items()}

@@ -8,16 +8,24 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 from pcodec.files import atomic
 from pcodec.training.checkpoint import Figures
 
+HEADLINES = {"chamfer": "Chamfer", "bits": "bits a node"}
+
+
+def headline(figures: Figures) -> str:
+    """The key of the figure that says how well a network does."""
+    return next(key for key in HEADLINES if key in figures)
+
 
 def save_curves(path: Path, histories: dict[str, list[Figures]]) -> None:
-    """Each network's Chamfer distance by epoch: solid in training, dashed in validation."""
+    """Each network's headline figure by epoch: solid in training, dashed in validation."""
     figure = Figure(figsize=(8, 4.8), layout="constrained")
-    axes = figure.add_subplot(xlabel="epoch", ylabel="Chamfer distance (x 1000)", yscale="log")
+    labels = dict.fromkeys(HEADLINES[headline(history[0])] for history in histories.values())
+    axes = figure.add_subplot(xlabel="epoch", ylabel=" or ".join(labels), yscale="log")
     for name, history in histories.items():
-        epochs = range(1, len(history) + 1)
-        (line,) = axes.plot(epochs, [record["chamfer"] for record in history], marker=".", label=name)
-        if "validation_chamfer" in history[0]:
-            axes.plot(epochs, [record["validation_chamfer"] for record in history], "--", color=line.get_color())
+        epochs, key = range(1, len(history) + 1), headline(history[0])
+        (line,) = axes.plot(epochs, [record[key] for record in history], marker=".", label=name)
+        if f"validation_{key}" in history[0]:
+            axes.plot(epochs, [record[f"validation_{key}"] for record in history], "--", color=line.get_color())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(LogFormatter())
     axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))

@@ -11,6 +11,7 @@ from pcodec.errors import OptionError, blaming
 from pcodec.model.names import CAPSULE, NETWORKS
 from pcodec.model.quantiser import RATE_WEIGHT
 from pcodec.model.routing import POINTS
+from pcodec.model.weights import SHIPPED
 from pcodec.resources import shipped
 
 FINE_TUNING_SHARE = 0.1  # of the learning rate; all of it would undo what the weights have learned
@@ -46,9 +47,11 @@ class Recipe:
     seed: int = 0
     start_from: str = ""  # weights to fine-tune: a file, or "shipped"
 
-    # The rest is read by pcodec's own network alone.
     mirrored: bool = False  # mirror, swap x with y, and stretch each cloud at random
+
+    # The rest is read by the capsule network alone.
     rate_weight: float = RATE_WEIGHT  # log Chamfer that one bit is worth, at a step of 1
+    tail_weight: float = 0.0  # how much more far misses count in a tile of over 2,048 points
     width: int = 192
     encoder_blocks: int = 2
     decoder_blocks: int = 3
@@ -74,9 +77,9 @@ _RANGES: dict[str, tuple[float, float]] = {
 
 def default_recipe(model: str, fine_tuning: bool = False) -> Recipe:
     """The paper's recipe for the paper's networks, and the shipped one, less its data, for ours."""
-    if model != CAPSULE:
+    if model not in SHIPPED:
         return Recipe(model)
-    recipe = load_recipe(shipped("train") / "capsule.toml")
+    recipe = load_recipe(shipped("train") / f"{SHIPPED[model].stem}.toml")
     rate = recipe.learning_rate * (FINE_TUNING_SHARE if fine_tuning else 1)
     return dataclasses.replace(recipe, sources=(), epochs=Recipe.epochs, learning_rate=rate)
 

@@ -14,8 +14,8 @@ from pcodec.arrays import Floats
 from pcodec.errors import FileError, OptionError, TrainingError, WeightsError
 from pcodec.files import make_folder
 from pcodec.model.device import choose_device
-from pcodec.model.loading import load_autoencoder
-from pcodec.model.names import CAPSULE
+from pcodec.model.loading import checked_weights
+from pcodec.model.names import CAPSULE, OCTREE
 from pcodec.model.weights import SHIPPED, save_weights
 from pcodec.outputs import Guard
 from pcodec.training.capsule_objective import CapsuleObjective
@@ -23,6 +23,7 @@ from pcodec.training.checkpoint import Figures, State
 from pcodec.training.curve import save_curves
 from pcodec.training.loop import Trainer
 from pcodec.training.objective import Objective
+from pcodec.training.octree_objective import OctreeObjective
 from pcodec.training.paper_objective import PaperObjective
 from pcodec.training.recipe import Recipe
 
@@ -103,10 +104,10 @@ def train(
 
 def _objective(recipe: Recipe) -> Objective:
     torch.manual_seed(recipe.seed)
-    objective = CapsuleObjective(recipe) if recipe.model == CAPSULE else PaperObjective(recipe)
+    objective = {CAPSULE: CapsuleObjective, OCTREE: OctreeObjective}.get(recipe.model, PaperObjective)(recipe)
     if recipe.start_from:
         path = _start_path(recipe)
-        weights = load_autoencoder(path).weights
+        weights = checked_weights(path)
         if weights.network != recipe.model:
             raise WeightsError(f"these weights are for {weights.network}, not {recipe.model}", path)
         objective.start_from(weights.tensors)
@@ -114,4 +115,4 @@ def _objective(recipe: Recipe) -> Objective:
 
 
 def _start_path(recipe: Recipe) -> Path:
-    return SHIPPED if recipe.start_from == "shipped" else Path(recipe.start_from)
+    return SHIPPED.get(recipe.model, SHIPPED[CAPSULE]) if recipe.start_from == "shipped" else Path(recipe.start_from)

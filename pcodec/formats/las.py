@@ -1,0 +1,140 @@
+"""LAS and LAZ. The header, the VLRs and all that follows the points are kept as the bytes they are."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import lazrs
+import numpy as np
+from numpy.typing import NDArray
+
+from pcodec.errors import FormatError
+from pcodec.formats import format_of, parsing
+from pcodec.formats.las_header import AXES, Header, Tally
+from pcodec.formats.las_new import as_las
+from pcodec.formats.las_records import Records
+from pcodec.schema import Field, Schema, Table
+from pcodec.stream import CHUNK_BYTES, Chunk, Stream, chunk_rows, length
+
+TRAILER = Field("byte", np.dtype(np.uint8))
+EVLR = struct.Struct("<2x16sHQ32x")
+CHUNKED_COMPRESSORS = (2, 3)
+
+
+def read(file: BinaryIO, name: str) -> Stream:
+    size = parsing.bytes_left(file)
+    header = Header.read(file)
+    records, start = Records(header), file.tell()
+    if header.laszip is None:
+        points = parsing.records_of(file, records.dtype, header.count)
+        end = start + header.count * records.dtype.itemsize
+    else:
+        points = _decompressed(file, header, records.dtype)
+        end = min((place for place in header.trailer_places if place > start), default=size)
+    spans = _trailer_spans(file, header, end, size)
+    file.seek(start)
+    tables = [Table("vertex", header.count, records.fields)]
+    tables += [Table("EVLR", sum(map(len, spans)), (TRAILER,))] * any(spans)
+    format = "las" if header.laszip is None else "laz"
+    schema = Schema(tuple(tables), 0, AXES, format, notes=header.notes(end), scaling=header.scaling)
+
+    def chunks() -> Iterator[Chunk]:
+        yield from (Chunk(0, records.unpack(part)) for part in points)
+        for span in filter(None, spans):
+            file.seek(span.start)
+            yield from (Chunk(1, {TRAILER.name: part}) for part in parsing.records_of(file, TRAILER.dtype, len(span)))
+
+    return Stream(schema, chunks(), ["the COPC index"] * header.is_copc)
+
+
+def write(file: BinaryIO, stream: Stream, name: str) -> None:
+    stream = as_las(stream)
+    header = Header.of_notes(stream.schema.notes)
+    records, tally, compressor, end = Records(header), Tally(), None, None
+    if format_of(name) == "laz":
+        vlr = lazrs.LazVlr.new_for_compression(header.point_format, records.extra_bytes)
+        header.laszip = bytes(vlr.record_data())
+    file.write(header.packed(0))
+    if header.laszip:
+        compressor = lazrs.LasZipCompressor(file, vlr)
+        compressor.reserve_offset_to_chunk_table()
+
+    def end_points() -> int:
+        if compressor:
+            compressor.done()
+        return file.seek(0, 2)
+
+    for table, rows in stream.chunks:
+        if table:
+            end = end or end_points()
+            file.write(rows[TRAILER.name].tobytes())
+        elif length(rows):
+            tally.add(rows)
+            (compressor.compress_many if compressor else file.write)(records.pack(rows).view(np.uint8).data)
+    end = end or end_points()
+    if stream.schema.encoding or (header.count, header.scaling) != (tally.count, stream.schema.scaling):
+        header.describe(tally, stream.schema.scaling or header.scaling)
+    file.seek(0)
+    file.write(header.packed(end))
+    file.seek(0, 2)
+
+
+def _decompressed(file: BinaryIO, header: Header, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
+    laszip, start = header.laszip or b"", file.tell()
+    if int.from_bytes(laszip[:2], "little") not in CHUNKED_COMPRESSORS:
+        raise FormatError(
+            "the file was made by a LASzip older than 2.0, which lazrs cannot read; convert it with laszip"
+        )
+    if not header.count:
+        return
+    _check_chunk_table(file, header.count)
+    file.seek(start)
+    with _laz_errors():
+        if lazrs.LazVlr(laszip).item_size() != dtype.itemsize:
+            raise FormatError("the file is damaged: its LASzip record does not match its points")
+        decompressor = lazrs.LasZipDecompressor(file, laszip)
+    for first in range(0, header.count, size := chunk_rows(dtype.itemsize)):
+        memory = np.empty(min(size, header.count - first) * dtype.itemsize, np.uint8)
+        with _laz_errors():
+            decompressor.decompress_many(memory.data)
+        yield memory.view(dtype)
+
+
+def _check_chunk_table(file: BinaryIO, count: int) -> None:
+    """lazrs reserves memory for as many chunks as the table claims, and aborts the process if there is none."""
+    start, left = file.tell(), parsing.bytes_left(file)
+    place = int.from_bytes(file.read(8), "little", signed=True)
+    if place == -1:  # a writer that could not seek put it last
+        file.seek(-8, 2)
+        place = int.from_bytes(file.read(8), "little", signed=True)
+    if not start <= place <= start + left - 8:
+        raise FormatError("the file is cut short or damaged: its table of LAZ chunks is missing")
+    file.seek(place + 4)
+    if int.from_bytes(file.read(4), "little") > min(count + CHUNK_BYTES, left):
+        raise FormatError("the file is damaged: its table of LAZ chunks is impossible")
+
+
+@contextmanager
+def _laz_errors() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:  # a panic in Rust is no Exception, and its class cannot be imported
+        if isinstance(error, lazrs.LazrsError) or type(error).__name__ == "PanicException":
+            raise FormatError(f"the file is damaged or cut short: lazrs says {str(error)[:200]!r}") from None
+        raise
+
+
+def _trailer_spans(file: BinaryIO, header: Header, start: int, size: int) -> list[range]:
+    """The bytes after the points, but for COPC's index, which would point into chunks that no longer exist."""
+    spans, place = [], header.trailer_places[1]
+    for _ in range(header.extended_records):
+        file.seek(min(place, size))
+        head = file.read(EVLR.size)
+        if len(head) < EVLR.size or place < start or (end := place + EVLR.size + EVLR.unpack(head)[2]) > size:
+            raise FormatError("the file is cut short or damaged: an EVLR lies outside it")
+        if header.is_copc and head[2:].startswith(b"copc\0"):
+            spans.append(range(start, place))
+            start, header.extended_records = end, header.extended_records - 1
+        place = end
+    return [*spans, range(start, size)]

@@ -1,0 +1,1 @@
+"""The modes: each takes a whole stream through the coders, block by block."""
