@@ -1,152 +1,132 @@
-"""Many files in one call. Small ones share the network's batches, and a bad one stops no other."""
+"""Many files in one call: shared out in groups, and reported in their order."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple, Protocol
 
-from pcodec import container, formats
-from pcodec.arrays import Floats
-from pcodec.cloud import Cloud
-from pcodec.coders import surface
-from pcodec.errors import CloudError, FormatError, PcodecError, blaming
-from pcodec.files import PathLike, atomic, make_folder, write_bytes
-from pcodec.geometry.metrics import error_between
-from pcodec.geometry.sampling import distinct
-from pcodec.model.autoencoder import Autoencoder
-from pcodec.model.device import choose_device
-from pcodec.model.loading import load_autoencoder
-from pcodec.options import Options
-from pcodec.outputs import Guard, Job
-from pcodec.threads import map_in_threads
+from pcodec.coders.codes import import_refiner
+from pcodec.errors import PcodecError
+from pcodec.outputs import Guard
+from pcodec.progress import Advance
+from pcodec.tasks import Report, Task, Work, failure
+from pcodec.threads import thread_count
 
-GROUP_CODES = 256  # files are held in memory together until they have about so many
-CLOUD_BYTES_A_CODE = 2**15  # rough sizes, to tell a job's codes before it is read
-PACKED_BYTES_A_CODE = 2**8
-
-Value = TypeVar("Value")
-Result = TypeVar("Result")
+GROUP_POINTS = {"cpu": 2**16, "cuda": 2**19}  # files are held in memory together until they have about so many
+THREAD_POINTS = 2**20  # a file gets a thread for each so many, which also limits how many large ones run at once
+GROUPS_A_WORKER = 4  # in a short batch, so that the workers end together
 
 
-@dataclass
-class Report:
-    """What became of one file. `figures` are the keys of `--json`."""
-
-    job: Job
-    figures: dict[str, Any] = field(default_factory=dict)
-    error: PcodecError | None = None
+class Group(NamedTuple):
+    numbers: tuple[int, ...]  # in the batch
+    tasks: tuple[Task, ...]
+    threads: int
 
 
-@dataclass(frozen=True)
-class Batch:
-    jobs: Sequence[Job]
-    guard: Guard
-    weights: PathLike | None = None
-    device: str = "auto"
-    threads: int | None = None
+class Pool(Protocol):
+    """Somewhere that groups are done."""
 
-    def compress(self, options: Options, measure: bool) -> Iterator[Report]:
-        model = self._model(CLOUD_BYTES_A_CODE, options.effort)
-        surface.check_options(model, options)
+    size: int  # how many threads it runs at once
 
-        def read(report: Report, _: None) -> surface.Plan:
-            data = report.job.source.read_bytes()
-            if container.is_packed(data):
-                raise FormatError("the file is already compressed")
-            self.guard.check(report.job.target)
-            cloud = formats.parse(data)
-            plan = surface.plan(model, cloud, options)
-            report.figures |= _header_figures(plan.header) | _losses(cloud, plan)
-            report.figures |= {"points_in": len(cloud), "bytes_in": len(data)}
-            return plan
+    def has_room(self, group: Group) -> bool: ...
 
-        def write(report: Report, work: tuple[surface.Plan, surface.Coded, Floats | None]) -> None:
-            plan, coded, decoded = work
-            data = container.pack(coded.header, surface.to_sections(model, coded))
-            report.figures |= {"bytes_out": len(data), "ratio": report.figures["bytes_in"] / len(data)}
-            if decoded is not None:
-                error = error_between(distinct(plan.source), distinct(decoded), self.threads)
-                report.figures |= {"rms_error": error.rms, "max_error": error.worst}
-            make_folder(report.job.target.parent)
-            write_bytes(report.job.target, data)
+    def submit(self, work: Work, group: Group, advance: Advance) -> None: ...
 
-        for reports in self._groups(CLOUD_BYTES_A_CODE):
-            plans = self._each(read, reports, [None] * len(reports))
-            coded = surface.encode(model, plans, options, self.threads)
-            decoded = surface.decode(model, coded, self.threads) if measure else [None] * len(coded)
-            self._each(write, reports, list(zip(plans, coded, decoded, strict=True)))
-            yield from reports
+    def finished(self) -> tuple[Group, list[Report] | str]:
+        """Wait for any group. One whose worker died has the cause in place of its reports."""
 
-    def decompress(self, suffix: str) -> Iterator[Report]:
-        model, writer = self._model(PACKED_BYTES_A_CODE), formats.writer_for(suffix)
-
-        def read(report: Report, _: None) -> surface.Coded:
-            with report.job.source.open("rb") as file:
-                self.guard.check(report.job.target)
-                header, sections = container.unpack(file)
-                report.figures |= _header_figures(header) | {"bytes_in": _size(report.job.source)}
-            return surface.from_sections(model, header, sections)
-
-        def write(report: Report, xyz: Floats) -> None:
-            make_folder(report.job.target.parent)
-            with atomic(report.job.target) as file:
-                writer(file, Cloud(xyz))
-            report.figures["bytes_out"] = _size(report.job.target)
-
-        for reports in self._groups(PACKED_BYTES_A_CODE):
-            coded = self._each(read, reports, [None] * len(reports))
-            self._each(write, reports, surface.decode(model, coded, self.threads))
-            yield from reports
-
-    def _model(self, bytes_a_code: int, effort: int = 1) -> Autoencoder:
-        codes = sum(_size(job.source) // bytes_a_code + 1 for job in self.jobs)
-        return load_autoencoder(self.weights, choose_device(self.device, codes, effort))
-
-    def _groups(self, bytes_a_code: int) -> Iterator[list[Report]]:
-        group, codes = [], 0
-        for number, job in enumerate(self.jobs, 1):
-            group.append(Report(job))
-            codes += _size(job.source) // bytes_a_code + 1
-            if codes >= GROUP_CODES or number == len(self.jobs):
-                yield group
-                group, codes = [], 0
-
-    def _each(
-        self, step: Callable[[Report, Value], Result], reports: list[Report], values: Sequence[Value]
-    ) -> list[Result]:
-        """Take a step for each file that has not failed, with its value. One that fails gives no result."""
-
-        def attempt(pair: tuple[Report, Value]) -> list[Result]:
-            report, source = pair[0], pair[0].job.source
-            try:
-                with blaming(source):
-                    return [step(*pair)]
-            except PcodecError as error:
-                report.error = error.with_traceback(None)
-            except MemoryError:
-                report.error = CloudError("there is not enough memory for this cloud", source)
-            return []
-
-        pairs = list(zip([report for report in reports if report.error is None], values, strict=True))
-        return [result for results in map_in_threads(attempt, pairs, self.threads) for result in results]
+    def close(self) -> None: ...
 
 
-def _size(path: PathLike) -> int:
-    return os.path.getsize(path) if os.path.isfile(path) else 0
+class Here:
+    """This process as a pool."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._done: list[tuple[Group, list[Report]]] = []
+
+    def has_room(self, group: Group) -> bool:
+        return not self._done
+
+    def submit(self, work: Work, group: Group, advance: Advance) -> None:
+        self._done.append((group, work.do(group.tasks, self.size, advance)))
+
+    def finished(self) -> tuple[Group, list[Report]]:
+        return self._done.pop()
+
+    def close(self) -> None:
+        pass
 
 
-def _header_figures(header: container.Header) -> dict[str, Any]:
-    return {
-        "mode": header.mode.name.lower(),
-        "quality": header.quality,
-        "codes": header.codes,
-        "points_out": header.points,
-    }
+def run(
+    work: Work, tasks: Sequence[Task], guard: Guard, jobs: int | None, scheduler: str | None, show: Advance
+) -> Generator[Report, None, None]:
+    """A report for each task, in order. `show` is told how many of the tasks' points are done."""
+    if not tasks:
+        return
+    work, pool = _placed(work, tasks, jobs, scheduler)
+    waiting = deque(_groups(tasks, pool.size, GROUP_POINTS.get(work.device, GROUP_POINTS["cpu"])))
+    again, reports, running, points = deque[Group](), dict[int, Report](), dict[int, float](), 0
+
+    def watcher(group: Group) -> Advance:
+        def advance(share: float) -> None:
+            running[group.numbers[0]] = share * group.tasks[0].points
+            show(points + sum(running.values()))
+
+        running[group.numbers[0]] = 0
+        return advance
+
+    with closing(pool):
+        for number, task in enumerate(tasks):
+            while number not in reports:
+                if (again or waiting) and pool.has_room((again or waiting)[0]):
+                    # A second try may find what the first one wrote, so only the first is guarded.
+                    group = again.popleft() if again else _admitted(waiting.popleft(), guard, reports)
+                    if group.tasks:
+                        pool.submit(work, group, watcher(group))
+                    continue
+                group, outcome = pool.finished()
+                del running[group.numbers[0]]
+                if not isinstance(outcome, str):
+                    reports.update(zip(group.numbers, outcome, strict=True))
+                elif len(group.tasks) > 1:  # one by one, to find the file at fault
+                    again += [Group((own,), (tasks[own],), 1) for own in group.numbers]
+                else:
+                    reports[group.numbers[0]] = failure(group.tasks[0], outcome)
+            points += task.points
+            show(points + sum(running.values()))
+            yield reports.pop(number)
 
 
-def _losses(cloud: Cloud, plan: surface.Plan) -> dict[str, Any]:
-    return {
-        "skipped_points": 0 if cloud.is_surface else len(cloud) - len(plan.source),
-        "dropped_fields": list(cloud.fields),
-        "dropped_faces": cloud.triangles is not None,
-    }
+def _placed(work: Work, tasks: Sequence[Task], jobs: int | None, scheduler: str | None) -> tuple[Work, Pool]:
+    work = replace(work, device=work.models(tasks).device)
+    import_refiner(work.effort if any(task.codes for task in tasks) else 1)
+    return work, Here(thread_count(jobs))
+
+
+def _groups(tasks: Sequence[Task], size: int, most_points: int) -> Iterator[Group]:
+    """Runs of small files, and larger ones alone with their share of the threads."""
+    total, start, held = sum(task.points for task in tasks), 0, 0
+    most_points = min(most_points, total // (size * GROUPS_A_WORKER)) if size > 1 else most_points
+    for end, task in enumerate(tasks, 1):
+        held += task.points
+        if end == len(tasks) or held + tasks[end].points > most_points:
+            threads = round(size * held / min(total, size * THREAD_POINTS))
+            yield Group(tuple(range(start, end)), tuple(tasks[start:end]), min(max(threads, 1), size))
+            start, held = end, 0
+
+
+def _admitted(group: Group, guard: Guard, reports: dict[int, Report]) -> Group:
+    """The tasks that may start. The others get their reports."""
+    kept = {}
+    for number, task in zip(group.numbers, group.tasks, strict=True):
+        try:
+            if task.error:
+                raise PcodecError(task.error)
+            if task.target:
+                guard.check(task.target)
+            kept[number] = task
+        except PcodecError as error:
+            reports[number] = Report({}, str(error))
+    return Group(tuple(kept), tuple(kept.values()), group.threads)

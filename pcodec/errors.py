@@ -58,5 +58,9 @@ def blaming(path: object, only: type[Exception] = Exception) -> Iterator[None]:
             error.path = path
         raise
     except OSError as error:
-        cause = error.strerror or str(error)
-        raise FileError(cause[:1].lower() + cause[1:], path) from error
+        raise as_file_error(error, path) from error
+
+
+def as_file_error(error: OSError, path: object) -> FileError:
+    cause = error.strerror or str(error)
+    return FileError(cause[:1].lower() + cause[1:], path)

@@ -1,9 +1,11 @@
 """How long jobs report to whoever shows progress."""
 
-from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
+
+Advance: TypeAlias = Callable[[float], None]  # is told how much is done so far
 
 
 class Track(Protocol):
@@ -14,3 +16,7 @@ class Track(Protocol):
 
 def untracked(items: Sequence[Item], description: str, /) -> Iterable[Item]:
     return items
+
+
+def unwatched(done: float) -> None:
+    pass

@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -28,20 +28,24 @@ def thread_count(jobs: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None) -> Iterator[Result]:
-    """`map`, in order, on a pool made for the call.
-
-    Meanwhile the libraries' own threads are held to one: they would fight the pool for the
-    cores, and OpenMP's hang in a forked child.
-    """
-    items, libraries = iter(items), _libraries(len(sys.modules))
-    jobs, first = thread_count(jobs), list(islice(items, 2))
-    items = chain(first, items)
+@contextmanager
+def libraries_held() -> Iterator[Any]:
+    """Hold the libraries' own threads to one: they would fight ours for the cores, and OpenMP's hang after a fork."""
+    libraries = _libraries(len(sys.modules))
     with ExitStack() as undo:
         if torch := sys.modules.get("torch"):  # it sets each new thread's limit from a number of its own
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
         undo.enter_context(libraries.limit(limits=1))
+        yield libraries
+
+
+def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None) -> Iterator[Result]:
+    """`map`, in order, on a pool made for the call."""
+    items = iter(items)
+    jobs, first = thread_count(jobs), list(islice(items, 2))
+    items = chain(first, items)
+    with libraries_held() as libraries, ExitStack() as undo:
         if jobs == 1 or len(first) < 2:
             yield from map(work, items)
             return

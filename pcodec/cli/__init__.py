@@ -7,6 +7,7 @@ import typer
 
 from pcodec import __version__
 from pcodec.cli.bench import bench
+from pcodec.cli.check import check
 from pcodec.cli.compress import compress
 from pcodec.cli.decompress import decompress
 from pcodec.cli.info import info
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compress, decompress, info, train, bench):
+for command in (compress, decompress, info, check, train, bench):
     app.command()(command)
 
 

@@ -1,47 +1,67 @@
 """`pcodec decompress`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
-from pcodec.batch import Batch
 from pcodec.cli import options as shared
-from pcodec.cli.reporting import Reporter, describe_mode
+from pcodec.cli.printing import counted
+from pcodec.cli.reporting import Runner, describe_mode
 from pcodec.errors import OptionError
-from pcodec.formats import WRITERS
-from pcodec.outputs import Guard, decoded_name, plan_jobs
+from pcodec.formats import WRITABLE
+from pcodec.inputs import find_inputs
+from pcodec.outputs import only_target, written_format
+from pcodec.planning import packed_survey, plan
+from pcodec.tasks import Decompress, Figures, Work
 
 
 def decompress(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help=".pcz files.", readable=False)],
-    output: shared.Output = None,
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help=".pcz files, folders of them, or -.", readable=False)
+    ],
+    output: shared.Destination = None,
     format: Annotated[
-        Literal["ply"] | None, Option(case_sensitive=False, help="The format, where -o has no extension.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help=f"{', '.join(WRITABLE)}. By default that of -o's extension, or else the source's.",
+            autocompletion=lambda: WRITABLE,
+        ),
     ] = None,
-    weights: shared.Weights = None,
+    include: shared.Include = None,
+    weights: shared.WeightsFiles = None,
     device: shared.DeviceName = "auto",
     jobs: shared.Jobs = None,
+    scheduler: shared.Scheduler = None,
     force: shared.Force = False,
     skip_existing: shared.SkipExisting = False,
     quiet: shared.Quiet = False,
     json: shared.Json = False,
 ) -> None:
-    """Decompress .pcz files to PLY.
+    """Decompress .pcz files, to their sources' format or another.
 
-    `pcodec decompress scan.pcz` writes scan.decoded.ply, so that a lossy copy never takes its original's place.
+    `pcodec decompress scan.pcz` writes scan.ply if it is lossless, and scan.decoded.ply if not.
+
+    `pcodec decompress archive/ --format laz -o scans/` mirrors a folder.
+
+    `pcodec decompress scan.pcz --format xyz -o - | head` shows the first points.
     """
-    planned, reporter = plan_jobs(inputs, output, decoded_name), Reporter(quiet, json)
-    suffix = planned[0].target.suffix.lower() or (f".{format}" if format else "")
-    if suffix not in WRITERS:
-        raise OptionError(
-            f"the output's name must end in {' or '.join(WRITERS)}, or a folder's in /", planned[0].target
-        )
-    todo = reporter.pending(planned, force, skip_existing)
-    batch = Batch(todo, Guard([*inputs, *([weights] if weights else [])], force), weights, device, jobs)
-    reporter.follow(todo, batch.decompress(suffix), _describe)
+    format = format if format is None else format.lower().removeprefix(".")
+    if format not in (None, *WRITABLE):
+        raise OptionError(f"--format must be one of {', '.join(WRITABLE)}, not {format!r}")
+    runner = Runner(_describe, _warning, jobs, scheduler, quiet, json, force, skip_existing)
+    found = find_inputs(inputs, (".pcz",), include or ())
+    only = only_target(found, output)
+    work = Work(Decompress(written_format(only, format) if only else format), tuple(weights or ()), device)
+    runner.run(work, found, plan(found, packed_survey(format), only, output), "written")
 
 
-def _describe(figures: dict[str, Any]) -> str:
+def _describe(figures: Figures) -> list[str]:
     sizes = f"{figures['bytes_in']:,} -> {figures['bytes_out']:,} bytes"
-    return f"{describe_mode(figures)}; {figures['points_out']:,} points; {sizes}"
+    return [describe_mode(figures), counted(figures["points_out"], "point"), sizes]
+
+
+def _warning(figures: Figures) -> str | None:
+    lost = figures["not_written"]
+    return f"a .{figures['format']} file cannot hold {', '.join(lost)}" if lost else None

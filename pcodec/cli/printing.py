@@ -1,11 +1,13 @@
 """Messages, JSON and progress bars. Rich is imported only when there is something for it to draw."""
 
 import json
+import logging
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from pcodec.progress import Item, Track, untracked
+from pcodec.progress import Advance, Item, Track, untracked, unwatched
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -13,7 +15,10 @@ if TYPE_CHECKING:
 
 def printable(text: object) -> str:
     """Text with its control characters spelled out, so that a name in a file cannot drive the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in str(text))
+    whole = str(text)
+    return (
+        whole if whole.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in whole)
+    )
 
 
 def say(message: object) -> None:
@@ -32,7 +37,30 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def progress_bar(quiet: bool) -> "Progress":
+@contextmanager
+def notices(quiet: bool) -> Iterator[None]:
+    """Show what the package logs, such as that it is compiling, each message once."""
+    logger, handler = logging.getLogger("pcodec"), _Once(logging.WARNING if quiet else logging.INFO)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+class _Once(logging.Handler):
+    def __init__(self, level: int) -> None:
+        super().__init__(level)
+        self._said = set[str]()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            complain(message)
+
+
+def progress_bar(quiet: bool, in_percent: bool = False) -> "Progress":
     """A bar on standard error, if that is a terminal."""
     from rich import progress
     from rich.console import Console
@@ -40,7 +68,7 @@ def progress_bar(quiet: bool) -> "Progress":
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.TaskProgressColumn() if in_percent else progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
         console=Console(stderr=True, soft_wrap=True),
         transient=True,
@@ -55,3 +83,13 @@ def tracker(quiet: bool) -> Track:
             yield from bar.track(items, description=printable(description))
 
     return untracked if quiet or not sys.stderr.isatty() else track
+
+
+@contextmanager
+def meter(quiet: bool, description: str, total: float) -> Iterator[Advance]:
+    if quiet or not sys.stderr.isatty():
+        yield unwatched
+        return
+    with progress_bar(quiet, in_percent=True) as bar:
+        task = bar.add_task(printable(description), total=total)
+        yield lambda done: bar.update(task, completed=done)
