@@ -182,7 +182,7 @@ def _stored_axes(schema: Schema, xyz: Floats) -> list[NDArray[Any]] | None:
 def _as_array(values: NDArray[Any] | Lists) -> NDArray[Any]:
     if isinstance(values, Lists):
         return np.fromiter(np.split(values.values, values.starts[1:])[:-1], object)
-    return np.require(values, requirements="CW")
+    return np.require(values, requirements=("C", "W"))
 
 
 def _as_field(name: str, values: NDArray[Any], known: Field | None) -> tuple[Field, Any]:

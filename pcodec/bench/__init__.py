@@ -1,1 +1,1 @@
-"""Measuring networks on a data set, beside the paper's figures."""
+"""Measuring networks on a data set beside the paper, and the modes on a file beside other codecs."""

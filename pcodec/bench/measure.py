@@ -1,19 +1,19 @@
 """Shapes through a network and real `.pcz` bytes, as `compress --points 2048` takes them."""
 
-import io
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pcodec import container
+from pcodec import api
 from pcodec.arrays import Floats
-from pcodec.cloud import Cloud
-from pcodec.coders import surface
+from pcodec.coders.codes import in_batches
 from pcodec.geometry.metrics import Fidelity, fidelity
-from pcodec.model.autoencoder import Autoencoder
+from pcodec.lockstep import in_lockstep
+from pcodec.model.loading import Models
 from pcodec.options import Options
 from pcodec.progress import Track, untracked
 from pcodec.threads import map_in_threads
@@ -43,34 +43,35 @@ class Measurement:
 
 
 def measure(
-    model: Autoencoder, shapes: Floats, options: Options, jobs: int | None, track: Track = untracked
+    models: Models, shapes: Floats, options: Options, jobs: int | None, track: Track = untracked
 ) -> Measurement:
-    result = Measurement()
+    result, model = Measurement(), models.autoencoder
     for start in track(range(0, len(shapes), SHAPES_AT_ONCE), model.weights.network):
         clouds = list(shapes[start : start + SHAPES_AT_ONCE])
         started = time.perf_counter()
-        files = to_files(model, clouds, options, jobs)
+        files = to_files(models, clouds, options, jobs)
         halfway = time.perf_counter()
-        decoded = from_files(model, files, jobs)
+        decoded = from_files(models, files, jobs)
         result.encode_seconds += halfway - started
         result.decode_seconds += time.perf_counter() - halfway
         result.sizes += map(len, files)
         result.fidelities += _fidelities(clouds, decoded, jobs)
         if unquantised := getattr(model, "unquantised", None):
-            exact = list(surface.in_batches(unquantised, clouds, model, jobs))
+            exact = list(in_batches(unquantised, clouds, model, jobs))
             result.unquantised += [each.chamfer for each in _fidelities(clouds, exact, jobs)]
     return result
 
 
-def to_files(model: Autoencoder, clouds: Sequence[Floats], options: Options, jobs: int | None) -> list[bytes]:
-    plans = [surface.plan(model, Cloud(cloud), options) for cloud in clouds]
-    coded = surface.encode(model, plans, options, jobs)
-    return [container.pack(each.header, surface.to_sections(model, each)) for each in coded]
+def to_files(models: Models, clouds: Sequence[Floats], options: Options, jobs: int | None) -> list[bytes]:
+    return in_lockstep(partial(api.compress, **asdict(options), **_keywords(models, jobs)), clouds)
 
 
-def from_files(model: Autoencoder, files: Sequence[bytes], jobs: int | None) -> list[Floats]:
-    coded = [surface.from_sections(model, *container.unpack(io.BytesIO(data))) for data in files]
-    return surface.decode(model, coded, jobs)
+def from_files(models: Models, files: Sequence[bytes], jobs: int | None) -> list[Floats]:
+    return [cloud.xyz for cloud in in_lockstep(partial(api.decompress, **_keywords(models, jobs)), files)]
+
+
+def _keywords(models: Models, jobs: int | None) -> dict[str, Any]:
+    return {"weights": models.autoencoder_path, "device": models.device, "jobs": jobs}
 
 
 def _fidelities(sources: list[Floats], decoded: list[Floats], jobs: int | None) -> list[Fidelity]:

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from pcodec.arrays import Floats
+from pcodec.bench.curves import draw_curves
 from pcodec.bench.measure import from_files, measure, to_files
 from pcodec.datasets.shapes import Shapes
 from pcodec.files import atomic
-from pcodec.model.autoencoder import CODE_NUMBERS, Autoencoder
+from pcodec.model.autoencoder import CODE_NUMBERS
+from pcodec.model.loading import Models
 from pcodec.options import Options
 from pcodec.progress import Track
 
@@ -24,7 +25,7 @@ VIEW = np.array([[0.82, -0.24, 0.52], [0.57, 0.35, -0.74], [0.0, 0.91, 0.42]])
 
 def save_plot(
     path: Path,
-    models: Mapping[str, Autoencoder],
+    models: Mapping[str, Models],
     shapes: Shapes,
     paper: Mapping[str, float],
     options: Options,
@@ -39,7 +40,9 @@ def save_plot(
     for label, quality in track([(label, quality) for label in models for quality in range(1, 10)], "Curves"):
         means = measure(models[label], sample, dataclasses.replace(options, quality=quality), jobs).means()
         curves[label].append((means["bytes"], means["chamfer"]))
-    _draw_curves(upper.add_subplot(title=f"Qualities 1 to 9, on {len(sample)} shapes"), curves, paper)
+    marks = {"the paper's six, not quantised": [(4.0 * CODE_NUMBERS, each) for each in paper.values()]} if paper else {}
+    axes = upper.add_subplot(title=f"Qualities 1 to 9, on {len(sample)} shapes")
+    draw_curves(axes, curves, marks, "bytes a file", "Chamfer distance (x 1000)")
     shown = _spread(len(shapes.points), GALLERY_SHAPES)
     rows = {"original": list(shapes.points[shown])}
     for label, model in models.items():
@@ -51,21 +54,6 @@ def save_plot(
 
 def _spread(count: int, most: int) -> list[int]:
     return sorted({(2 * place + 1) * count // (2 * most) for place in range(most)})
-
-
-def _draw_curves(axes: Axes, curves: Mapping[str, list[tuple[float, float]]], paper: Mapping[str, float]) -> None:
-    lines = [axes.plot(*zip(*curve, strict=True), marker="o")[0] for curve in curves.values()]
-    labels = list(curves)
-    if paper:
-        lines += axes.plot([4 * CODE_NUMBERS] * len(paper), list(paper.values()), "kx")
-        labels.append("the paper's six, not quantised")
-    axes.set(xscale="log", yscale="log", xlabel="bytes a file", ylabel="Chamfer distance (x 1000)")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "2357" else "")
-    axes.grid(which="both", alpha=0.3)
-    for text in axes.legend(lines, labels).get_texts():
-        text.set_parse_math(False)
 
 
 def _draw_gallery(figure: SubFigure, rows: Mapping[str, list[Floats]], titles: list[str]) -> None:

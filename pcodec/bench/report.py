@@ -21,7 +21,7 @@ def record_of(
         "network": model.weights.network,
         "model": model.weights.digest.hex(),
         "device": model.device,
-        "quality": options.quality,
+        "quality": options.level,
         "effort": options.effort,
         "points": shapes.points.shape[1],
         **result.means(),

@@ -8,11 +8,13 @@ import typer
 from pcodec import __version__
 from pcodec.cli.bench import bench
 from pcodec.cli.check import check
+from pcodec.cli.compare import compare
 from pcodec.cli.compress import compress
 from pcodec.cli.decompress import decompress
 from pcodec.cli.info import info
 from pcodec.cli.printing import complain
 from pcodec.cli.train import train
+from pcodec.cli.view import view
 from pcodec.errors import OptionError, PcodecError
 
 app = typer.Typer(
@@ -21,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compress, decompress, info, check, train, bench):
+for command in (compress, decompress, info, check, compare, view, train, bench):
     app.command()(command)
 
 

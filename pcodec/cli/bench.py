@@ -1,129 +1,139 @@
 """`pcodec bench`."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
 from typer import Argument, Option
 
+from pcodec import api
 from pcodec.cli import options as shared
-from pcodec.cli.printing import complain, counted, print_json, printable, tracker
-from pcodec.errors import OptionError
-from pcodec.files import make_folder
+from pcodec.cli.bench_tables import print_contest, print_networks
+from pcodec.cli.plots import check_plot
+from pcodec.cli.printing import complain, print_json, printable, tracker
+from pcodec.errors import OptionError, PcodecError, blaming
 from pcodec.model.device import choose_device
-from pcodec.model.loading import load_autoencoder
+from pcodec.model.loading import Models
 from pcodec.model.routing import POINTS
 from pcodec.options import Options
-from pcodec.outputs import Guard
+from pcodec.progress import Track
 
-SHAPE_COLUMNS = {
-    "chamfer": ("Chamfer", ".3f"),
-    "chamfer_sum": ("as a sum", ".3f"),
-    "chamfer_unquantised": ("not quantised", ".3f"),
-    "paper_chamfer": ("paper", ".3f"),
-    "d1_psnr": ("D1 dB", ".2f"),
-    "d2_psnr": ("D2 dB", ".2f"),
-    "bytes": ("bytes", ".1f"),
-}
-NETWORK_COLUMNS = SHAPE_COLUMNS | {"encoded_per_second": ("enc/s", ",.0f"), "decoded_per_second": ("dec/s", ",.0f")}
-CATEGORY_COLUMNS = {"shapes": ("shapes", ",")} | SHAPE_COLUMNS
+SHIPPED = Path("shipped")
 
 
 def bench(
+    files: Annotated[
+        list[Path] | None, Argument(metavar="[FILE...]", help="Clouds to code in each mode.", readable=False)
+    ] = None,
     dataset: Annotated[
-        str, Option(metavar="NAME|DIR", help="modelnet10, modelnet40, shapenet16, shapenet55, or a folder of clouds.")
-    ],
-    more_weights: Annotated[list[Path] | None, Argument(hidden=True, metavar="")] = None,
+        str | None,
+        Option(metavar="NAME|DIR", help="modelnet10, modelnet40, shapenet16, shapenet55, or a folder of clouds."),
+    ] = None,
     data: shared.Data = None,
     weights: Annotated[
         list[Path] | None, Option(metavar="FILE...", help="Weights to measure; shipped stands for the default ones.")
     ] = None,
-    quality: shared.Quality = Options.quality,
-    effort: shared.Effort = Options.effort,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE.png", help="Draw rate against distortion, and a gallery.")
+    quality: Annotated[
+        int | None, Option(metavar="1..9", help="The one to measure. Otherwise 5 on a data set, and several on files.")
     ] = None,
+    effort: shared.Effort = Options.effort,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw rate against distortion.")] = None,
     device: shared.DeviceName = "auto",
     jobs: shared.Jobs = None,
     force: shared.Force = False,
     quiet: shared.Quiet = False,
     json: shared.Json = False,
 ) -> None:
-    """Measure networks on a data set's test shapes, beside the paper's figures.
+    """Measure each mode on your files beside Draco, LAZ and zstd, or networks on a data set beside the paper.
+
+    `pcodec bench scan.ply survey.laz --plot bench.png`
 
     `pcodec bench --dataset modelnet40 --data ~/data`
 
     `pcodec bench --dataset modelnet10 --weights shipped paper/*.safetensors --plot bench.png`
     """
+    options, track, files = Options(quality=quality, effort=effort), tracker(quiet), files or []
+    if not dataset and not files:
+        raise OptionError("give files to measure, or --dataset")
+    if dataset and files and not weights:
+        raise OptionError(f"unexpected argument {files[0]}; give files or --dataset, and weights after --weights")
+    check_plot(plot, [*files, *(weights or [])], force)
+    if dataset:
+        paths = list(dict.fromkeys([*(weights or [SHIPPED]), *files]))  # an option takes only the first of several
+        _on_dataset(dataset, data, paths, replace(options, points=POINTS), device, jobs, plot, track, json)
+    else:
+        own = [path for path in weights or [] if path != SHIPPED]
+        Models.of(own, device)  # so that bad ones are named once, and not for each file
+        _on_files(files, {"weights": own, "device": device, "jobs": jobs}, options, plot, track, json)
+
+
+def _on_files(
+    paths: list[Path], keywords: dict[str, Any], options: Options, plot: Path | None, track: Track, json: bool
+) -> None:
+    from pcodec.bench.contest import QUALITIES, contest
+    from pcodec.bench.peers import has_draco
+
+    if not has_draco():
+        complain("Draco is left out; pip install DracoPy adds it")
+    qualities, done = [options.quality] if options.quality else QUALITIES, []
+    for path in paths:
+        try:
+            with blaming(path):
+                cloud = api.read(path, **keywords)
+                record = {"status": "ok"} | contest(cloud, qualities, options.effort, keywords, track)
+            done.append((printable(path.name), record))
+        except PcodecError as error:
+            complain(error)
+            record = {"status": "failed", "error": str(error)}
+        if json or record["status"] == "ok":
+            (print_json if json else print_contest)({"file": str(path)} | record)
+    if plot and done:
+        from pcodec.bench.curves import save_contests
+
+        save_contests(plot, done)
+    if len(done) < len(paths):
+        raise typer.Exit(1)
+
+
+def _on_dataset(
+    dataset: str,
+    data: Path | None,
+    paths: list[Path],
+    options: Options,
+    device: str,
+    jobs: int | None,
+    plot: Path | None,
+    track: Track,
+    json: bool,
+) -> None:
     from pcodec.bench.measure import measure
     from pcodec.bench.paper import differences, paper_figures
     from pcodec.bench.report import record_of
     from pcodec.datasets.locate import locate
     from pcodec.datasets.shapes import load_shapes
 
-    if more_weights and not weights:
-        raise OptionError(f"unexpected argument {more_weights[0]}; weights follow --weights")
-    options, track = Options(quality, POINTS, effort), tracker(quiet)
-    paths = list(dict.fromkeys([*(weights or [Path("shipped")]), *(more_weights or [])]))
-    if plot:
-        if plot.suffix.lower() != ".png":
-            raise OptionError("the plot's name must end in .png", plot)
-        Guard(paths, force).check(plot)
-    files = [None if path == Path("shipped") else path for path in paths]
-    labels = _labels(paths, [load_autoencoder(file).weights.network for file in files])
-    shapes = load_shapes(locate(dataset, data, track), "test", track=track)
-    device = choose_device(device, len(shapes.points) * len(files), effort)
-    models = {label: load_autoencoder(file, device) for label, file in zip(labels, files, strict=True)}
+    given = [Models() if path == SHIPPED else Models(path) for path in paths]
+    labels = _labels(paths, [each.autoencoder.weights.network for each in given])
+    shapes = load_shapes(locate(dataset, data, track, "test"), "test", track=track)
+    device = choose_device(device, len(shapes.points) * len(paths), options.effort)
+    models = {label: replace(each, device=device) for label, each in zip(labels, given, strict=True)}
     records = {}
-    for path, (label, model) in zip(paths, models.items(), strict=True):
-        records[label] = record_of(dataset, shapes, model, options, measure(model, shapes.points, options, jobs, track))
+    for path, (label, each) in zip(paths, models.items(), strict=True):
+        result = measure(each, shapes.points, options, jobs, track)
+        records[label] = record_of(dataset, shapes, each.autoencoder, options, result)
         if json:
             print_json({"weights": str(path)} | records[label])
     if not json:
-        _print_tables(records, paper_figures(dataset))
+        print_networks(records, paper_figures(dataset))
     for difference in differences(dataset, shapes):
         complain(f"warning: these figures rest on {difference}")
     if plot:
         from pcodec.bench.plot import save_plot
 
-        make_folder(plot.parent)
         save_plot(plot, models, shapes, paper_figures(dataset), options, jobs, track)
 
 
 def _labels(paths: list[Path], networks: list[str]) -> list[str]:
     """The networks' names, or the files' where those would not tell them apart."""
     return networks if len(set(networks)) == len(networks) else [printable(path) for path in paths]
-
-
-def _print_tables(records: Mapping[str, dict[str, Any]], paper: Mapping[str, float]) -> None:
-    for label, record in records.items():
-        if len(record["categories"]) > 1:
-            _print_table(f"{label}, by category", "category", record["categories"], CATEGORY_COLUMNS)
-    first = next(iter(records.values()))
-    title = f"{first['dataset']}: {counted(first['shapes'], 'shape')} of {first['points']:,} points"
-    title += f", quality {first['quality']}, effort {first['effort']}, on {first['device']}"
-    measured = {record["network"] for record in records.values()}
-    unmeasured = {name: {"paper_chamfer": figure} for name, figure in paper.items() if name not in measured}
-    _print_table(title, "network", {**records, **unmeasured}, NETWORK_COLUMNS)
-    print("Chamfer is 1000 x the mean squared distance, both directions added, on shapes of radius 1.")
-    if paper:
-        print("The paper's unit is inferred to be the same. Its codes are 2,048 bytes, not quantised.")
-
-
-def _print_table(
-    title: str, heading: str, rows: Mapping[str, dict[str, Any]], columns: Mapping[str, tuple[str, str]]
-) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    used = {key: column for key, column in columns.items() if any(row.get(key) is not None for row in rows.values())}
-    table = Table(heading, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
-    for name, _ in used.values():
-        table.add_column(name, justify="right")
-    for label, row in rows.items():
-        cells = ("" if row.get(key) is None else format(row[key], style) for key, (_, style) in used.items())
-        table.add_row(printable(label), *cells)
-    print(printable(title))
-    # Rich would shorten figures to fit a narrow terminal, and a wrapped line is the lesser harm.
-    Console(markup=False, emoji=False, width=200).print(table)

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pcodec.errors import FormatError, blaming
-from pcodec.formats import SUFFIXES
+from pcodec.formats import SUFFIXES, SURE_SUFFIXES
 
 SPLITS = ("train", "val", "test")
+LIKELY_SUFFIXES = (*SURE_SUFFIXES, ".bin", ".npy")
 
 
 class Entry(NamedTuple):
@@ -29,14 +30,22 @@ def has_layout(root: Path) -> bool:
     return any(hdf5_files(root, split) or shape_files(root, split) for split in SPLITS)
 
 
+def split_files(root: Path, split: str) -> list[Entry]:
+    """A folder of clouds with no splits is the whole of either."""
+    return shape_files(root, split) if has_layout(root) else cloud_files(root)
+
+
 def cloud_files(root: Path) -> list[Entry]:
     """Every cloud under a folder. Its category is the first folder below that is no split's."""
-    entries = []
-    for path in sorted(root.rglob("*")):
-        parts = path.relative_to(root).parts
-        if path.suffix.lower() in SUFFIXES and not any(part.startswith(".") for part in parts):
-            entries.append(Entry(path, next((part for part in parts[:-1] if part.lower() not in SPLITS), "all")))
-    return entries
+    paths = [path.relative_to(root) for path in sorted(root.rglob("*"))]
+    paths = [path for path in paths if not any(part.startswith(".") for part in path.parts)]
+    # Beside other clouds, a text file is more likely a list or a note, and a `.pcz` a copy.
+    clouds = [path for path in paths if path.suffix.lower() in LIKELY_SUFFIXES]
+    clouds = clouds or [path for path in paths if path.suffix.lower() in (*SUFFIXES, ".pcz")]
+    return [
+        Entry(root / path, next((part for part in path.parts[:-1] if part.lower() not in SPLITS), "all"))
+        for path in clouds
+    ]
 
 
 def _split_folders(root: Path, split: str) -> list[Entry]:

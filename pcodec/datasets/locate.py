@@ -1,5 +1,6 @@
 """Finding a named data set on disk, or fetching it."""
 
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -11,12 +12,13 @@ from pcodec.progress import Track, untracked
 from pcodec.resources import cache_folder
 
 
-def locate(name: str, data: Path | None, track: Track = untracked) -> Path:
-    """The folder of a data set, or of the user's own clouds if `name` is a folder."""
+def locate(name: str, data: Path | None, track: Track = untracked, split: str = "train") -> Path:
+    """The folder of a data set, or of the user's own clouds. `scans/rooms` also names `scans/<split>/rooms`."""
     if data is not None and not data.is_dir():
         raise DatasetError("no such folder", data)
     if name.lower() not in DATASETS:
-        for folder in (Path(name), (data or Path()) / name):
+        named = [Path(name), (data or Path()) / name]
+        for folder in (*named, *(path.parent / split / path.name for path in named)):
             if folder.is_dir():
                 return folder
         raise DatasetError(f"not a folder, nor one of the data sets {', '.join(DATASETS)}", name)

@@ -1,7 +1,6 @@
 """Loading one split of a data set as equal clouds in the unit sphere."""
 
 import hashlib
-import io
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +9,9 @@ import h5py
 import numpy as np
 import safetensors.numpy
 
-from pcodec import formats
+from pcodec import api
 from pcodec.arrays import Floats
-from pcodec.cloud import Cloud
-from pcodec.datasets.layouts import Entry, cloud_files, has_layout, hdf5_files, shape_files
+from pcodec.datasets.layouts import Entry, hdf5_files, split_files
 from pcodec.errors import DatasetError, FileError, FormatError, blaming
 from pcodec.files import write_bytes
 from pcodec.geometry.sampling import even, stratified, unit_sphere
@@ -31,27 +29,17 @@ class Shapes(NamedTuple):
 
 
 def load_shapes(root: Path, split: str, points: int = POINTS, track: Track = untracked) -> Shapes:
-    """A split's shapes. A folder of clouds with no splits is the whole of either."""
     if tables := hdf5_files(root, split):
         return _from_hdf5(tables)
-    entries = shape_files(root, split) if has_layout(root) else cloud_files(root)
+    entries = split_files(root, split)
     if not entries:
-        raise DatasetError(f"no {split} shapes here: no .h5 files, known layout or {'/'.join(formats.SUFFIXES)}", root)
+        raise DatasetError(f"no {split} shapes here: no .h5 files, no known layout and no clouds", root)
     return Shapes(_sampled(entries, points, track), [entry.category for entry in entries])
 
 
 def read_points(path: Path, mesh_samples: int | None = None) -> Floats:
-    """The positions in a cloud, a mesh, or one of ShapeNet's bare tables."""
     with blaming(path):
-        data = path.read_bytes()
-        if path.suffix.lower() in formats.SUFFIXES or not data.strip():
-            return formats.parse(data).source_points(mesh_samples)
-        try:
-            file = io.BytesIO(data)
-            table = np.load(file, allow_pickle=False) if path.suffix == ".npy" else np.loadtxt(file, ndmin=2)
-        except (ValueError, EOFError):
-            raise FormatError("not a table of numbers") from None
-        return Cloud(np.atleast_2d(table)[:, :3]).source_points()
+        return api.read(path, jobs=1).source_points(mesh_samples)
 
 
 def _from_hdf5(paths: list[Path]) -> Shapes:

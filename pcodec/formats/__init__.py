@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import BinaryIO
 
 from pcodec.errors import FormatError
-from pcodec.schema import FORMATS
+from pcodec.schema import FORMATS, Schema
 from pcodec.stream import Stream
 
 WRITABLE = FORMATS[1:]
@@ -35,7 +35,7 @@ def format_of(name: str) -> str:
 
 
 def read(file: BinaryIO, name: str) -> Stream:
-    """The cloud in a file that can seek. Its first bytes tell the format where it has a signature, and else its name."""
+    """The cloud in a file that can seek. A signature in its first bytes tells the format, and else its name."""
     start, format = file.read(SNIFF_BYTES), format_of(name)
     file.seek(0)
     if len(start) < SNIFF_BYTES and not start.strip():
@@ -58,3 +58,11 @@ def write(file: BinaryIO, stream: Stream, format: str, name: str = "") -> list[s
     name = name if format_of(name) == format else f"cloud.{format}"
     importlib.import_module(f"{__name__}.{MODULES[format]}").write(file, stream, name)
     return stream.losses
+
+
+def metadata(schema: Schema) -> list[str]:
+    """What a schema's notes say, in pieces that can be compared and shown."""
+    module = MODULES.get(schema.format)
+    if schema.notes and module in ("las", "table"):
+        return importlib.import_module(f"{__name__}.{module}").metadata(schema.notes)
+    return [repr(line.decode(errors="surrogateescape")) for line in schema.notes.splitlines()]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -137,7 +138,8 @@ def _without_lists(stream: Stream) -> Stream:
     return with_only(alone, [field.name for field in schema.others if field.lengths is None])
 
 
-class _Column(NamedTuple):
+@dataclass(frozen=True)
+class _Column:
     name: str
 
     def __call__(self, rows: Rows) -> Any:
@@ -219,7 +221,7 @@ def _typed(field: Field, make: Maker, dialect: Dialect, survey: Survey, source: 
 
     source = make.name if isinstance(make, _Column) else source
     if field.shape and not dialect.has_shapes:
-        columns = [part(f"_{n}", field.dtype, lambda values, n=n: values[:, n]) for n in range(field.shape[0])]
+        columns = [part(f"_{n}", field.dtype, itemgetter((..., n))) for n in range(field.shape[0])]
         return [each for own, its in columns for each in _typed(own._replace(shape=()), its, dialect, survey, source)]
     if field.dtype in (np.dtype(bool), np.dtype(np.float16)):
         return [part("", np.uint8 if field.dtype == bool else np.float32)]

@@ -80,6 +80,10 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
     file.seek(0, 2)
 
 
+def metadata(notes: bytes) -> list[str]:
+    return Header.of_notes(notes).pieces()
+
+
 def _decompressed(file: BinaryIO, header: Header, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
     laszip, start = header.laszip or b"", file.tell()
     if int.from_bytes(laszip[:2], "little") not in CHUNKED_COMPRESSORS:

@@ -118,6 +118,12 @@ class Header:
         own = (vlr for vlr in self._vlrs if vlr[2:].startswith(user) and VLR.unpack_from(vlr)[2] == number)
         return next(own, b"")[VLR.size :]
 
+    def pieces(self) -> list[str]:
+        """Every byte, after the entries that are easier to read."""
+        entries = [f"{name.replace('_', ' ')} {self[name]}" for name in ENTRIES if not name.endswith("start")]
+        head = [f"{bytes(self._head[n : n + 32])!r} at byte {n}" for n in range(0, len(self._head), 32)]
+        return [*entries, *(f"the VLR {vlr!r}" for vlr in self._vlrs), f"the padding {self._padding!r}", *head]
+
     def notes(self, points_end: int) -> bytes:
         places = [max(place - points_end + 1, 0) for place in self.trailer_places]
         return self._bytes([places[0], places[1] * bool(self.extended_records or not self.is_copc)], None)

@@ -90,8 +90,7 @@ def _places(stream: Stream, records: Records, survey: Survey) -> dict[str, str]:
             (least, most), (low, high, is_whole, _) = records.limit_of(own), survey[field.name]
             is_share = field.name == own.name == "intensity" and 0 <= low <= high <= 1
             if (
-                (own.dtype.kind == "f"
-                and max(-low, high) <= 2**53)
+                (own.dtype.kind == "f" and max(-low, high) <= 2**53)
                 or (is_whole and least <= low and high <= most)
                 or is_share
             ):

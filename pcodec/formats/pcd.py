@@ -71,7 +71,7 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
         *(line for line in notes if line.startswith("#")),
         "VERSION 0.7",
     ]
-    described = {
+    described: dict[str, list[Any]] = {
         "FIELDS": words([field.name for field in table.fields]),
         "SIZE": [4 if field.widened and encoding == TEXT else field.dtype.itemsize for field in table.fields],
         "TYPE": [field.dtype.kind.upper() for field in table.fields],
@@ -166,7 +166,7 @@ def _columns(file: BinaryIO, stored: list[Field], table: Table) -> dict[str, Any
     if data is None or len(data) != size:
         raise FormatError("the file is damaged: its compressed data is not what its header describes")
     parsing.expect_end(file)
-    places = record.fields or {}
+    places: Any = record.fields
     return {
         each.name: np.frombuffer(data, places[each.name][0], table.rows, places[each.name][1] * table.rows)
         for each in table.fields

@@ -51,7 +51,7 @@ def read(file: BinaryIO, name: str) -> Stream:
 
 
 def _part(geometry: Any, pose: Any) -> tuple[Any, Any, Any]:
-    visual = getattr(geometry, "visual", None)
+    visual: Any = getattr(geometry, "visual", None)
     colours = visual.vertex_colors if getattr(visual, "kind", None) == "vertex" else np.empty((0, 4), np.uint8)
     faces = np.asarray(getattr(geometry, "faces", ()), np.int64).ravel()
     return trimesh.transform_points(np.asarray(geometry.vertices), pose), faces, np.reshape(colours, (-1, 4))

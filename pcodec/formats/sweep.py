@@ -53,7 +53,7 @@ def _named_width(name: str) -> int:
 
 
 def _width(values: Floats, size: int) -> tuple[int, bool]:
-    """A value is most like the one a whole row before. Failing that, the file's size and a ring's whole numbers decide."""
+    """A value is most like the one a whole row before. Failing that, the size and a ring's whole numbers decide."""
     with np.errstate(invalid="ignore"):
         tamed = np.arcsinh(np.nan_to_num(values, posinf=0, neginf=0).astype(np.float64))
     if len(values) >= FEWEST_TO_JUDGE:

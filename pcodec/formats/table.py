@@ -89,6 +89,11 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
         file.write(text.replace(b".", b",") if decimal_comma and delimiter != "," else text)
 
 
+def metadata(notes: bytes) -> list[str]:
+    """The titles. The rest is only how the values are spelled."""
+    return list(map(repr, _parsed_notes(notes)[2]))
+
+
 def _parsed_notes(notes: bytes) -> Any:
     try:
         delimiter, _, titles, mark, _ = parsed = json.loads(notes)

@@ -1,16 +1,18 @@
 """How far a decoded cloud is from its source."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcodec.arrays import Floats
-from pcodec.geometry.neighbours import nearest, nearest_several
+from pcodec.arrays import Floats, Integers
+from pcodec.geometry.neighbours import Index, nearest_several
+from pcodec.geometry.sampling import distinct
 from pcodec.threads import map_in_threads
 
 POINTS_THAT_REPAY_THREADS = 50_000
 NORMAL_NEIGHBOURS = 12
+PLANE_SAMPLES = 2**17  # of a larger cloud's points, in each direction, give D2
 LEAST_ERROR = 1e-15  # of the cloud's size, so that equal clouds have a finite PSNR
 
 
@@ -28,39 +30,70 @@ class Fidelity(NamedTuple):
     d2_psnr: float  # along the source's normals
 
 
+class Side(NamedTuple):
+    """For each point of one cloud, the nearest of the other."""
+
+    distances: Floats
+    rows: Integers
+
+
+class Matching:
+    """Two clouds' nearest points in each other. All is kept in units of `scale`, so that no square overflows."""
+
+    def __init__(self, source: Floats, decoded: Floats, jobs: int | None = None) -> None:
+        self.scale = np.ldexp(1.0, np.frexp(max(source.max(), -source.min()))[1] - 1)  # dividing by it is exact
+        self.source, self.decoded = source / self.scale, decoded / self.scale
+        first, second = Index(self.source), Index(self.decoded)
+        each = partial(map_in_threads, jobs=jobs) if len(source) >= POINTS_THAT_REPAY_THREADS else map
+        self.sides = list(each(lambda pair: Side(*Index.nearest(*pair)), [(second, first), (first, second)]))
+
+    def error(self) -> Error:
+        both = [side.distances for side in self.sides]
+        return Error(float(self.scale * max(map(rms, both))), float(self.scale * max(map(np.max, both))))
+
+    def fidelity(self) -> Fidelity:
+        (forth, to_decoded), (back, to_source) = self.sides
+        own, other = _some_rows(len(forth)), _some_rows(len(back))
+        starts = np.concatenate([own, to_source[other]])
+        gaps = self.decoded[np.concatenate([to_decoded[own], other])] - self.source[starts]
+        wanted, places = np.unique(starts, return_inverse=True)
+        heights = (gaps * _normals(self.source[wanted], self.source)[places]).sum(axis=1)
+        peak = float(np.linalg.norm(np.ptp(self.source, axis=0))) or 1
+        return Fidelity(
+            chamfer=float(1000 * self.scale**2 * (rms(forth) ** 2 + rms(back) ** 2)),
+            chamfer_sum=float(self.scale**2 * (forth @ forth + back @ back)),
+            d1_psnr=psnr(forth, back, peak=peak),
+            d2_psnr=psnr(*np.split(heights, [len(own)]), peak=peak),
+        )
+
+    def paired(self, of_source: Any, of_decoded: Any) -> list[tuple[Any, Any]]:
+        """Values of each cloud's points, beside those of their nearest points in the other."""
+        return [(of_source, of_decoded[self.sides[0].rows]), (of_decoded, of_source[self.sides[1].rows])]
+
+
 def error_between(source: Floats, decoded: Floats, jobs: int | None = None) -> Error:
-    scale = np.float64(max(source.max(), -source.min()) or 1)  # keeps the squares of tiny coordinates in range
-    source, decoded = source / scale, decoded / scale
-    directions = [(source, decoded), (decoded, source)]
-    each = partial(map_in_threads, jobs=jobs) if len(source) >= POINTS_THAT_REPAY_THREADS else map
-    both = list(each(lambda pair: nearest(*pair)[0], directions))
-    return Error(float(scale * max(map(_rms, both))), float(scale * max(distances.max() for distances in both)))
+    return Matching(source, decoded, jobs).error()
 
 
 def fidelity(source: Floats, decoded: Floats) -> Fidelity:
-    source, decoded = source.astype(np.float64), decoded.astype(np.float64)
-    (forth, to_decoded), (back, to_source) = nearest(source, decoded), nearest(decoded, source)
-    normals = _normals(source)
-    forth_plane = ((decoded[to_decoded] - source) * normals).sum(axis=1)
-    back_plane = ((decoded - source[to_source]) * normals[to_source]).sum(axis=1)
-    peak = np.linalg.norm(np.ptp(source, axis=0)) or 1
-
-    def psnr(*directions: Floats) -> float:
-        return float(-20 * np.log10(max(max(map(_rms, directions)) / peak, LEAST_ERROR)))
-
-    return Fidelity(
-        chamfer=1000 * (_rms(forth) ** 2 + _rms(back) ** 2),
-        chamfer_sum=float(forth @ forth + back @ back),
-        d1_psnr=psnr(forth, back),
-        d2_psnr=psnr(forth_plane, back_plane),
-    )
+    return Matching(source, decoded).fidelity()
 
 
-def _normals(points: Floats) -> Floats:
-    near = points[nearest_several(points, points, min(NORMAL_NEIGHBOURS, len(points)))]
+def psnr(*directions: Floats, peak: float = 1) -> float:
+    """Of the worse one."""
+    return float(-20 * np.log10(max(max(map(rms, directions)) / peak, LEAST_ERROR)))
+
+
+def rms(values: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(values), dtype=np.float64)))
+
+
+def _some_rows(count: int) -> Integers:
+    return np.arange(count) if count <= PLANE_SAMPLES else np.random.default_rng(0).choice(count, PLANE_SAMPLES, False)
+
+
+def _normals(places: Floats, points: Floats) -> Floats:
+    points = distinct(points)
+    near = points[nearest_several(places, points, min(NORMAL_NEIGHBOURS, len(points)))]
     near -= near.mean(axis=1, keepdims=True)
     return np.asarray(np.linalg.eigh(near.mT @ near).eigenvectors[:, :, 0])
-
-
-def _rms(values: Floats) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pcodec.arrays import Floats
-from pcodec.datasets.layouts import cloud_files
+from pcodec.datasets.layouts import split_files
 from pcodec.datasets.locate import locate
 from pcodec.datasets.shapes import load_shapes, read_points
 from pcodec.errors import DatasetError, OptionError
@@ -35,7 +35,7 @@ def _load(source: Source, data: Path | None, random: np.random.Generator, track:
         if clouds.shape[1] <= source.points:
             return clouds
         return np.stack([stratified(cloud, source.points) for cloud in clouds])
-    scans = cloud_files(root)
+    scans = split_files(root, "train")
     if not scans:
         raise DatasetError("there are no scans here to cut tiles from", root)
     tiles: list[Floats] = []

@@ -1,0 +1,1 @@
+"""Looking at results: how two clouds differ, in figures and in pictures."""
