@@ -4,59 +4,20 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple, Protocol
 
 from pcodec.coders.codes import import_refiner
 from pcodec.errors import PcodecError
+from pcodec.model.loading import Models
 from pcodec.outputs import Guard
+from pcodec.pools import Group, Pool, ThisProcess
 from pcodec.progress import Advance
 from pcodec.tasks import Report, Task, Work, failure
 from pcodec.threads import thread_count
 
-GROUP_POINTS = {"cpu": 2**16, "cuda": 2**19}  # files are held in memory together until they have about so many
+GROUP_POINTS = 2**16  # files are held in memory together until they have about so many
+GPU_GROUP_POINTS = 2**19
 THREAD_POINTS = 2**20  # a file gets a thread for each so many, which also limits how many large ones run at once
 GROUPS_A_WORKER = 4  # in a short batch, so that the workers end together
-
-
-class Group(NamedTuple):
-    numbers: tuple[int, ...]  # in the batch
-    tasks: tuple[Task, ...]
-    threads: int
-
-
-class Pool(Protocol):
-    """Somewhere that groups are done."""
-
-    size: int  # how many threads it runs at once
-
-    def has_room(self, group: Group) -> bool: ...
-
-    def submit(self, work: Work, group: Group, advance: Advance) -> None: ...
-
-    def finished(self) -> tuple[Group, list[Report] | str]:
-        """Wait for any group. One whose worker died has the cause in place of its reports."""
-
-    def close(self) -> None: ...
-
-
-class Here:
-    """This process as a pool."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._done: list[tuple[Group, list[Report]]] = []
-
-    def has_room(self, group: Group) -> bool:
-        return not self._done
-
-    def submit(self, work: Work, group: Group, advance: Advance) -> None:
-        self._done.append((group, work.do(group.tasks, self.size, advance)))
-
-    def finished(self) -> tuple[Group, list[Report]]:
-        return self._done.pop()
-
-    def close(self) -> None:
-        pass
 
 
 def run(
@@ -66,7 +27,7 @@ def run(
     if not tasks:
         return
     work, pool = _placed(work, tasks, jobs, scheduler)
-    waiting = deque(_groups(tasks, pool.size, GROUP_POINTS.get(work.device, GROUP_POINTS["cpu"])))
+    waiting = deque(_groups(tasks, pool.size, work.device == "cuda"))
     again, reports, running, points = deque[Group](), dict[int, Report](), dict[int, float](), 0
 
     def watcher(group: Group) -> Advance:
@@ -100,15 +61,24 @@ def run(
 
 
 def _placed(work: Work, tasks: Sequence[Task], jobs: int | None, scheduler: str | None) -> tuple[Work, Pool]:
+    if scheduler is not None:
+        from pcodec.cluster import Cluster
+
+        Models.of(work.weights)  # unusable ones are refused here, and each worker settles its own device
+        return work, Cluster(scheduler, jobs)
     work = replace(work, device=work.models(tasks).device)
     import_refiner(work.effort if any(task.codes for task in tasks) else 1)
-    return work, Here(thread_count(jobs))
+    if len(tasks) == 1 or work.device == "cuda":  # a GPU is best fed by one process, and does not survive a fork
+        return work, ThisProcess(thread_count(jobs))
+    from pcodec.workers import Workers
+
+    return work, Workers(thread_count(jobs))
 
 
-def _groups(tasks: Sequence[Task], size: int, most_points: int) -> Iterator[Group]:
+def _groups(tasks: Sequence[Task], size: int, on_gpu: bool) -> Iterator[Group]:
     """Runs of small files, and larger ones alone with their share of the threads."""
     total, start, held = sum(task.points for task in tasks), 0, 0
-    most_points = min(most_points, total // (size * GROUPS_A_WORKER)) if size > 1 else most_points
+    most_points = GPU_GROUP_POINTS if on_gpu else min(GROUP_POINTS, total // (size * GROUPS_A_WORKER))
     for end, task in enumerate(tasks, 1):
         held += task.points
         if end == len(tasks) or held + tasks[end].points > most_points:

@@ -36,6 +36,10 @@ class DeviceError(PcodecError):
     """The device that was asked for is not there."""
 
 
+class ClusterError(PcodecError):
+    """A Dask cluster cannot be reached, or cannot do the work."""
+
+
 class OptionError(PcodecError, ValueError):
     """An option is out of range, or contradicts another."""
 

@@ -7,7 +7,7 @@ import typer
 
 from pcodec import api
 from pcodec.cli import options as shared
-from pcodec.cli.printing import complain, print_json, printable
+from pcodec.cli.printing import complain, print_json, print_lines
 from pcodec.cli.reporting import describe_bound, describe_mode
 from pcodec.errors import PcodecError
 from pcodec.inputs import find_inputs
@@ -36,14 +36,14 @@ def info(
         if json:
             print_json({"file": str(each.path)} | record)
         elif record["status"] == "ok":
-            print(*map(printable, [each.path, *_lines(record)]), sep="\n", flush=True)
+            print_lines(each.path, *_lines(record))
     if failed:
         raise typer.Exit(1)
 
 
 def _lines(record: dict[str, Any]) -> list[str]:
     parts = ", ".join(f"{name} {size:,}" for name, size in record["parts"].items())
-    models = ", ".join(record[key] for key in ("model", "octree_model") if record[key])
+    models = ", ".join(record[key] for key in ("model", "octree_model", "filler_model") if record[key])
     rows = {
         "mode": describe_mode(record),
         "points": f"{record['points']:,}, {'in' if record['keeps_order'] else 'not in'} their source's order",

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from pcodec.cli.printing import hush
 from pcodec.model.device import Device
 
 Output = Annotated[
@@ -25,7 +26,7 @@ Weights = Annotated[
 ]
 WeightsFiles = Annotated[
     list[Path] | None,
-    Option(metavar="FILE", help="Weights from `pcodec train`. Give it twice for an autoencoder and an octree."),
+    Option(metavar="FILE", help="Weights from `pcodec train`. May be repeated, once for each network."),
 ]
 DeviceName = Annotated[Device, Option(help="auto takes a GPU when there is one and the job repays starting it.")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Cores to use. All by default.")]
@@ -34,7 +35,7 @@ Scheduler = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace files that exist. An input is never replaced.")]
 SkipExisting = Annotated[bool, Option("--skip-existing", help="Leave out inputs whose output exists.")]
-Quiet = Annotated[bool, Option("--quiet", help="Print no progress and no summary.")]
+Quiet = Annotated[bool, Option("--quiet", callback=hush, help="Print no progress and no summary.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line on standard output.")]
 Data = Annotated[
     Path | None, Option(envvar="PCODEC_DATA", metavar="DIR", help="A data set's folder, or one that holds it.")

@@ -2,11 +2,13 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from pcodec.errors import blaming
 from pcodec.progress import Advance, Item, Track, untracked, unwatched
 
 if TYPE_CHECKING:
@@ -22,7 +24,8 @@ def printable(text: object) -> str:
 
 
 def say(message: object) -> None:
-    print(printable(message), file=sys.stderr)
+    if sys.stderr:  # print would take standard output in its place
+        print(printable(message), file=sys.stderr)
 
 
 def complain(error: object) -> None:
@@ -30,7 +33,12 @@ def complain(error: object) -> None:
 
 
 def print_json(record: Mapping[str, Any]) -> None:
-    print(json.dumps(record), flush=True)
+    print_lines(json.dumps(record))
+
+
+def print_lines(*lines: object) -> None:
+    with blaming("standard output"):
+        print(*map(printable, lines), sep="\n", flush=True)
 
 
 def counted(count: int, noun: str) -> str:
@@ -38,9 +46,9 @@ def counted(count: int, noun: str) -> str:
 
 
 @contextmanager
-def notices(quiet: bool) -> Iterator[None]:
+def notices() -> Iterator[None]:
     """Show what the package logs, such as that it is compiling, each message once."""
-    logger, handler = logging.getLogger("pcodec"), _Once(logging.WARNING if quiet else logging.INFO)
+    logger, handler = logging.getLogger("pcodec"), _Once()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
@@ -49,9 +57,15 @@ def notices(quiet: bool) -> Iterator[None]:
         logger.removeHandler(handler)
 
 
+def hush(quiet: bool) -> bool:
+    if quiet:
+        logging.getLogger("pcodec").setLevel(logging.WARNING)
+    return quiet
+
+
 class _Once(logging.Handler):
-    def __init__(self, level: int) -> None:
-        super().__init__(level)
+    def __init__(self) -> None:
+        super().__init__()
         self._said = set[str]()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -73,7 +87,7 @@ def progress_bar(quiet: bool, in_percent: bool = False) -> "Progress":
         console=Console(stderr=True, soft_wrap=True),
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
-        disable=quiet or not sys.stderr.isatty(),
+        disable=quiet or not os.isatty(2),
     )
 
 
@@ -82,12 +96,12 @@ def tracker(quiet: bool) -> Track:
         with progress_bar(quiet) as bar:
             yield from bar.track(items, description=printable(description))
 
-    return untracked if quiet or not sys.stderr.isatty() else track
+    return untracked if quiet or not os.isatty(2) else track
 
 
 @contextmanager
 def meter(quiet: bool, description: str, total: float) -> Iterator[Advance]:
-    if quiet or not sys.stderr.isatty():
+    if quiet or not os.isatty(2):
         yield unwatched
         return
     with progress_bar(quiet, in_percent=True) as bar:

@@ -11,7 +11,7 @@ from pathlib import Path
 import typer
 
 from pcodec import batch
-from pcodec.cli.printing import complain, counted, meter, notices, print_json, say
+from pcodec.cli.printing import complain, counted, meter, print_json, say
 from pcodec.errors import OptionError
 from pcodec.files import STANDARD
 from pcodec.inputs import Inputs
@@ -38,18 +38,21 @@ class Runner:
     def __post_init__(self) -> None:
         if self.force and self.skip_existing:
             raise OptionError("--force and --skip-existing contradict each other")
+        if self.scheduler == "":  # Dask would start a cluster of its own
+            raise OptionError("--scheduler needs an address, such as tcp://host:8786")
 
     def run(self, work: Work, inputs: Inputs, tasks: Sequence[Task], verb: str) -> None:
         """Print each report as it comes, then the totals. Exits with 1 if a file failed."""
         if self.as_json and _is_standard_output(tasks[0].target):
             raise OptionError("--json and the data cannot share standard output; name a file with -o")
+        if self.scheduler is not None and (tasks[0].source == STANDARD or _is_standard_output(tasks[0].target)):
+            raise OptionError("a cluster cannot reach standard input or output; name files")
         skips = [self._is_done(task) for task in tasks]
         todo = [task for task, is_skipped in zip(tasks, skips, strict=True) if not is_skipped]
         guard = Guard([*(task.source for task in tasks), *work.weights], self.force)
         points = sum(task.points for task in todo)
         title = name_of(todo[0].source) if len(todo) == 1 else counted(len(todo), "file")
         with (
-            notices(self.quiet),
             meter(self.quiet or points < BAR_POINTS, title, points) as show,
             closing(batch.run(work, todo, guard, self.jobs, self.scheduler, show)) as reports,
         ):
