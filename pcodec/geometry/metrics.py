@@ -45,7 +45,8 @@ class Matching:
         self.source, self.decoded = source / self.scale, decoded / self.scale
         first, second = Index(self.source), Index(self.decoded)
         each = partial(map_in_threads, jobs=jobs) if len(source) >= POINTS_THAT_REPAY_THREADS else map
-        self.sides = list(each(lambda pair: Side(*Index.nearest(*pair)), [(second, first), (first, second)]))
+        found = each(lambda pair: Index.nearest(*pair), [(second, first), (first, second)])
+        self.sides = [Side(np.sqrt(squares), rows) for squares, rows in found]
 
     def error(self) -> Error:
         both = [side.distances for side in self.sides]
