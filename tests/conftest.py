@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from typing import NamedTuple
 
@@ -15,6 +16,11 @@ class Result(NamedTuple):
     status: int
     out: str
     err: str
+
+    @classmethod
+    def of(cls, status, out, err):
+        """Without the notice that only the first test to need a kernel would get."""
+        return cls(status, out, re.sub(r"pcodec: compiling .*\n", "", err))
 
     @property
     def records(self):
@@ -45,6 +51,6 @@ def run(capsys, monkeypatch):
         monkeypatch.setattr(sys, "argv", ["pcodec", *map(str, words)])
         with pytest.raises(SystemExit) as stop:
             main()
-        return Result(stop.value.code or 0, *capsys.readouterr())
+        return Result.of(stop.value.code or 0, *capsys.readouterr())
 
     return run
