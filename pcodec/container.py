@@ -82,6 +82,7 @@ class Header:
     quality: int = 0  # of the lossy modes
     autoencoder: bytes = b""  # the start of each weights file's hash, if the file needs it
     octree: bytes = b""
+    filler: bytes = b""
     codes: int = 0
     capsule_points: int = 0
     bound: float = 0.0  # the worst error that the surface mode allows; the high half of its bits is stored
@@ -91,9 +92,14 @@ class Header:
     is_partial: bool = False  # the user left out some fields
 
     def pack(self) -> bytes:
-        flags = (bool(self.autoencoder), bool(self.octree), self.by_max_error, self.keeps_order, self.is_partial)
+        flags = (
+            *map(bool, (self.autoencoder, self.octree, self.filler)),
+            self.by_max_error,
+            self.keeps_order,
+            self.is_partial,
+        )
         head = MAGIC + bytes([VERSION]) + unsigned(self.mode + 8 * self.quality, _bits(flags))
-        head += self.autoencoder + self.octree + self.schema.pack()
+        head += self.autoencoder + self.octree + self.filler + self.schema.pack()
         if self.autoencoder:
             head += unsigned(self.codes, self.schema.points.rows - self.capsule_points)
         if self.mode == Mode.SURFACE:
@@ -109,8 +115,8 @@ class Header:
             raise FormatError(
                 f"the file is of format version {version}, and this pcodec reads {VERSION}; upgrade pcodec"
             )
-        (quality, mode), flags = divmod(cursor.below(80), 8), cursor.below(32)
-        autoencoder, octree = (cursor.take(HASH_BYTES * (flags >> bit & 1)) for bit in range(2))
+        (quality, mode), flags = divmod(cursor.below(80), 8), cursor.below(64)
+        autoencoder, octree, filler = (cursor.take(HASH_BYTES * (flags >> bit & 1)) for bit in range(3))
         schema = Schema.unpack(cursor)
         count, codes, drawn = schema.points.rows, 0, 0
         if autoencoder:
@@ -120,7 +126,7 @@ class Header:
         in_range = 0 <= bound < np.inf and all(0 < step < np.inf for step in steps)
         if mode >= len(Mode) or bool(quality) != (mode <= Mode.POINTS) or not in_range:
             raise FormatError("the file is damaged: its header is impossible")
-        by_max_error, keeps_order, is_partial = (bool(flags >> bit & 1) for bit in range(2, 5))
+        by_max_error, keeps_order, is_partial = (bool(flags >> bit & 1) for bit in range(3, 6))
         counts = codes, drawn
         return cls(
             Mode(mode),
@@ -128,6 +134,7 @@ class Header:
             quality,
             autoencoder,
             octree,
+            filler,
             *counts,
             bound,
             by_max_error,

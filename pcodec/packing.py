@@ -10,7 +10,7 @@ from pcodec import formats
 from pcodec.container import VERSION, Block, Header, Kind, Mode, Reader, is_packed
 from pcodec.errors import FormatError
 from pcodec.model.loading import Models, checked_weights
-from pcodec.model.names import CAPSULE, OCTREE
+from pcodec.model.names import CAPSULE, FILLER, OCTREE
 from pcodec.model.weights import SHIPPED
 from pcodec.modes.choice import choose_mode, with_fields
 from pcodec.modes.job import Job
@@ -50,7 +50,7 @@ def pack(source: Stream, job: Job) -> tuple[Header, dict[str, Any]]:
 
 def unpack(reader: Reader, models: Models, threads: int | None) -> Stream:
     header = reader.header
-    models = models.named(header.autoencoder, header.octree).for_codes(header.codes)
+    models = models.named(header.autoencoder, header.octree, header.filler).for_codes(header.codes)
 
     def decode(placed: tuple[int, Block]) -> Chunk:
         number, block = placed
@@ -77,7 +77,7 @@ def describe(file: BinaryIO, size: int) -> dict[str, Any]:
     reader = Reader(file)
     header, schema = reader.header, reader.header.schema
     parts = {part.name.lower(): count for part, count in sorted(reader.sizes.items())}
-    hashes = {CAPSULE: header.autoencoder, OCTREE: header.octree}
+    hashes = {CAPSULE: header.autoencoder, OCTREE: header.octree, FILLER: header.filler}
     return mode_figures(header) | {
         "version": VERSION,
         "points": schema.points.rows,
@@ -86,6 +86,7 @@ def describe(file: BinaryIO, size: int) -> dict[str, Any]:
         "format": schema.format or "ply",
         "model": header.autoencoder.hex() or None,
         "octree_model": header.octree.hex() or None,
+        "filler_model": header.filler.hex() or None,
         "model_shipped": all(own == checked_weights(SHIPPED[name]).digest for name, own in hashes.items() if own),
         "bytes": size,
         "parts": parts | {"container": max(0, size - sum(parts.values()))},

@@ -26,12 +26,15 @@ ROWS_A_READ = 256  # stretches grow with the number of blocks, so that a block's
 
 
 class Partition(Sequence[Rows]):
-    """The blocks of a table with no lists. None is empty, and rows keep their order within one."""
+    """The blocks of a table with no lists. None is empty, and rows keep their order within one.
+
+    The parts may have fewer rows than the schema counts.
+    """
 
     def __init__(self, schema: Schema, parts: Iterable[Rows], jobs: int | None) -> None:
         self._schema, table = schema, schema.points
         size = block_rows(table)
-        self._held = [joined(list(parts), table)][: table.rows] if table.rows <= size else None
+        self._held = list(filter(length, [joined(list(parts), table)])) if table.rows <= size else None
         if self._held is not None:
             return
         leaves, self._spool, samples = -(-table.rows // size), Spool(table.record), []
@@ -39,11 +42,14 @@ class Partition(Sequence[Rows]):
             records = as_records(rows, table.record)
             samples.append(positions(schema, as_rows(records[:: size // SAMPLES_A_BLOCK | 1])))
             self._spool.append(records)
+        if not self._spool.count:
+            self._held = []
+            return
         sample = np.concatenate(samples).astype(np.float64)
         self._nodes, self._cuts = np.zeros((leaves, 3), np.int32), np.zeros(leaves)
         self._grow(sample[np.isfinite(sample).all(axis=1)], 0, leaves)
         self._stretch = max(STRETCH_BYTES // table.record.itemsize, min(leaves * ROWS_A_READ, 2 * size))
-        self._counts = np.stack(list(map_in_threads(self._sort, range(0, table.rows, self._stretch), jobs)))
+        self._counts = np.stack(list(map_in_threads(self._sort, range(0, self._spool.count, self._stretch), jobs)))
         self._starts = np.cumsum(self._counts, axis=1, dtype=np.int32) - self._counts
         # Equal points all take one side of a cut, so a leaf can be of any size.
         totals = self._counts.sum(axis=0, dtype=np.int64).tolist()

@@ -17,6 +17,14 @@ def morton_keys(cells: I32s, offset: int = 0, shift: int = 0) -> I64s:
     return keys
 
 
+def keys_of(cells: I64s) -> I64s:
+    """Of any cells (N, 3), from their own corner, less the low bits that do not fit."""
+    if not len(cells):
+        return np.empty(0, np.int64)
+    local = cells - [axis.min() for axis in cells.T]
+    return morton_keys((local >> max(int(local.max()).bit_length() - AXIS_BITS, 0)).astype(np.int32))
+
+
 def spatial_order(points: Floats) -> I64s:
     """An order of finite points (N, 3) in which near ones mostly follow each other, at any range of scales."""
     points, row_bits = np.ascontiguousarray(points, np.float64), len(points).bit_length()

@@ -9,8 +9,11 @@ from pykdtree.kdtree import KDTree
 from pcodec.arrays import Floats, Integers
 from pcodec.geometry import boxes
 from pcodec.geometry.morton import spatial_order
+from pcodec.geometry.sampling import split_rows
+from pcodec.native.lanes import F64s, I64s
 
 POINTS_THAT_REPAY_COMPILING = 2500
+DOUBTFUL = 2**8 * boxes.GRAIN  # of the extent; a shorter distance is sought again, in float64
 
 
 class Index:
@@ -20,38 +23,62 @@ class Index:
         self.points, self._is_ordered = np.ascontiguousarray(points, np.float64), is_ordered
         self._is_small = len(points) < POINTS_THAT_REPAY_COMPILING and not is_one_of_many
 
-    def nearest(self, queries: "Index") -> tuple[Floats, Integers]:
-        """Each query's distance to its nearest point here, and that point's row."""
-        if self._is_small and queries._is_small:
-            distances, rows = self._kd_tree.query(queries.points)
-            return distances, rows.astype(np.int64)
-        squares, rows = boxes.search(*queries._boxes, *self._boxes, 1, False)
-        return np.sqrt(squares), rows
+    def nearest(self, queries: "Index", stride: int = 1) -> tuple[F64s, I64s]:
+        """Each query's squared distance to its nearest point here, and that point's row.
 
-    def sampled_distances(self, queries: "Index", stride: int) -> Floats:
-        """Those of about one query in `stride`, with NaN for the others."""
+        With a stride only about one query in so many is sought, and the others get NaN.
+        """
         if self._is_small and queries._is_small:
-            return self.nearest(queries)[0]
-        return np.sqrt(boxes.search(*queries._boxes, *self._boxes, stride, False)[0])
+            return self._by_kd_tree(queries.points, 1)
+        return self._by_boxes(queries, stride, 1)
 
-    def spacings(self, stride: int) -> Floats:
-        """Likewise, the distance from each of two or more distinct points to the next."""
-        if self._is_small:
-            return self._kd_tree.query(self.points, k=2)[0][:, 1]
-        return np.sqrt(boxes.search(*self._boxes, *self._boxes, stride, True)[0])
+    def spacings(self, stride: int = 1) -> F64s:
+        """Likewise, the squared distance from each of two or more points to the next."""
+        return (self._by_kd_tree(self.points, 2) if self._is_small else self._by_boxes(self, stride, 2))[0]
+
+    def part(self, rows: I64s | slice) -> "Index":
+        """Of these rising rows, without sorting again."""
+        if isinstance(rows, slice):
+            return self
+        part = Index(self.points.take(rows, axis=0))
+        if not part._is_small:
+            new_rows = np.full(len(self.points), -1)
+            new_rows[rows] = np.arange(len(rows))
+            order = new_rows[self.order]
+            part.order = order[order >= 0]
+        return part
+
+    @cached_property
+    def order(self) -> I64s:
+        """The rows, so that near points mostly follow each other."""
+        if self._is_ordered:
+            return np.arange(len(self.points))
+        return np.concatenate(split_rows(self.points, 8)) if self._is_small else spatial_order(self.points)
+
+    def _by_boxes(self, queries: "Index", stride: int, rank: int) -> tuple[F64s, I64s]:
+        squares, rows = boxes.search(queries.points, queries.order, self._boxes, stride, rank == 2)
+        doubtful = np.flatnonzero(squares < (DOUBTFUL / self._boxes.frame[3]) ** 2)
+        if len(doubtful := doubtful[squares[doubtful] > 0]):
+            squares[doubtful], rows[doubtful] = self._by_kd_tree(queries.points[doubtful], rank)
+        return squares, rows
+
+    def _by_kd_tree(self, queries: F64s, rank: int) -> tuple[F64s, I64s]:
+        squares, rows = self._kd_tree.query(queries, k=rank, sqr_dists=True)
+        return squares.reshape(-1, rank)[:, -1], rows.reshape(-1, rank)[:, -1].astype(np.int64)
 
     @cached_property
     def _kd_tree(self) -> Any:
         return KDTree(self.points)
 
     @cached_property
-    def _boxes(self) -> tuple[boxes.Tree, Any]:
-        order = np.arange(len(self.points)) if self._is_ordered else spatial_order(self.points)
-        return boxes.build(self.points, order), order
+    def _boxes(self) -> boxes.Tree:
+        return boxes.build(self.points, self.order)
 
 
 def nearest(queries: Floats, targets: Floats) -> tuple[Floats, Integers]:
-    return Index(targets).nearest(Index(queries))
+    """Each query's distance to its nearest target, and that one's row."""
+    squares, rows = Index(targets).nearest(Index(queries))
+    return np.sqrt(squares), rows
 
 
 def nearest_several(queries: Floats, targets: Floats, count: int) -> Integers:

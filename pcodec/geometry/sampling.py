@@ -21,33 +21,44 @@ def shares(total: int, parts: int) -> Integers:
 
 def split(points: Floats, parts: int) -> list[Floats]:
     """Cut a cloud into compact tiles, whose sizes are `shares(len(points), parts)`."""
+    return [points.take(rows, axis=0) for rows in split_rows(points, parts)]
 
-    def halve(columns: Floats, sizes: Integers) -> list[Floats]:
+
+def split_rows(points: Floats | Integers, parts: int) -> list[Integers]:
+    """The rows of `split`'s tiles, each in rising order."""
+
+    def halve(columns: Floats | Integers, rows: Integers, sizes: Integers) -> list[Integers]:
         if len(sizes) == 1:
-            return [np.ascontiguousarray(columns.T)]
-        half = len(sizes) // 2
+            return [rows]
+        half, along = len(sizes) // 2, columns[np.ptp(columns, axis=1).argmax()]
         cut = sizes[:half].sum()
-        order = np.argpartition(columns[np.ptp(columns, axis=1).argmax()], cut)
-        low, high = columns.take(order[:cut], axis=1), columns.take(order[cut:], axis=1)
-        return halve(low, sizes[:half]) + halve(high, sizes[half:])
+        value = np.partition(along, cut)[cut]
+        is_low = along < value
+        is_low[np.flatnonzero(along == value)[: cut - np.count_nonzero(is_low)]] = True
+        sides = (np.flatnonzero(is_low), sizes[:half]), (np.flatnonzero(~is_low), sizes[half:])
+        return [tile for side, own in sides for tile in halve(columns.take(side, axis=1), rows[side], own)]
 
-    return halve(np.ascontiguousarray(points.T), shares(len(points), parts))
+    return halve(np.ascontiguousarray(points.T), np.arange(len(points)), shares(len(points), min(parts, len(points))))
 
 
 def distinct(points: Floats) -> Floats:
     """The cloud without its repeated points, in its own order."""
-    return points[first_rows(points)]
+    return points[first_rows(points)[0]]
 
 
-def first_rows(points: Floats) -> Integers | slice:
-    """An index of each distinct point's first row."""
+def first_rows(points: Floats) -> tuple[Integers | slice, Integers | None]:
+    """An index of each distinct point's first row, and, if any comes twice, how often each comes."""
     keys = np.zeros(len(points), np.uint64)
     for column in points.T:
         keys ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # adding zero makes -0 equal 0
         keys ^= keys >> np.uint64(32)
         keys *= np.uint64(0x9E3779B97F4A7C15)
     ordered = np.sort(keys)
-    return slice(None) if (ordered[1:] != ordered[:-1]).all() else np.sort(np.unique(keys, return_index=True)[1])
+    if (ordered[1:] != ordered[:-1]).all():
+        return slice(None), None
+    _, rows, repeats = np.unique(keys, return_index=True, return_counts=True)
+    order = np.argsort(rows)
+    return rows[order], repeats[order]
 
 
 def stratified(points: Floats, count: int) -> Floats:

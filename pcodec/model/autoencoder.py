@@ -13,6 +13,7 @@ from pcodec.model.entropy import TABLES_SHAPE, TOTAL, Reader, Stream, Writer
 from pcodec.model.weights import Weights
 
 CODE_NUMBERS = 512
+KEY_BITS = 40
 
 
 class Tile(NamedTuple):
@@ -50,6 +51,10 @@ class Autoencoder(ABC):
     @abstractmethod
     def walk(self, stream: Stream, numbers: Integers, counts: Sequence[int], quality: int) -> Integers:
         """Write a block's numbers (codes, ...) and return them, or, given zeros, read them."""
+
+    def point_keys(self, code: Code, count: int) -> Integers:
+        """For each point that `decode` gives, a number below `2^KEY_BITS` that is near for near points."""
+        return np.arange(count)
 
     def pack(self, codes: Sequence[Code], counts: Sequence[int], quality: int) -> tuple[bytes, bytes]:
         """A block's centres and its other numbers, as bytes."""

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pcodec.arrays import Array, Floats, Integers, take_points, to_numpy
-from pcodec.geometry.sampling import distinct, stratified
+from pcodec.geometry.sampling import distinct, split_rows, stratified
 from pcodec.model import network, prior
 from pcodec.model.autoencoder import Autoencoder, Code, Tile
 from pcodec.model.centres import Centres, snap
-from pcodec.model.drawing import draw, place
+from pcodec.model.drawing import PLACE_BITS, draw, place, places_of, surfels_of
 from pcodec.model.entropy import LARGEST_LEVEL, Stream
 from pcodec.model.network import SHAPE_NUMBERS
 from pcodec.model.placement import PATTERNS, choose_patterns, shifted
@@ -58,13 +58,14 @@ class CapsuleAutoencoder(Autoencoder):
         surfels = self._shifted(centres, numbers, counts)
         return [draw(cloud[None], count)[0] for cloud, count in zip(surfels, counts, strict=True)]
 
-    def unfold(self, counted: Sequence[tuple[Code, int]]) -> list[Floats]:
-        """The surfels (2048, 3, 3) of each code, in cells of its grid, as they are for its number of points."""
-        cells, numbers = (
-            np.stack([code.centres.cells for code, _ in counted]),
-            np.stack([code.numbers for code, _ in counted]),
+    def point_keys(self, code: Code, count: int) -> Integers:
+        """By capsule, then by where the template has the surfel, then by the place in it. No sum of floats counts."""
+        template = self.weights.tensors["decoder.template"].reshape(PART_POINTS, 3, 3)[:, 0].astype(np.float64)
+        capsules, surfels = (
+            np.argsort(np.concatenate(split_rows(own, len(own)))) for own in (code.centres.cells, template)
         )
-        return list(self._shifted(cells, numbers, [count for _, count in counted]))
+        surfel, capsule = np.divmod(surfels_of(count), CAPSULES)
+        return (capsules[capsule] * PART_POINTS + surfels[surfel]) << PLACE_BITS | places_of(count)
 
     def _shifted(self, centres: Floats | Integers, numbers: Integers, counts: Sequence[int]) -> Floats:
         surfels, patterns = self.surfels(centres, numbers), numbers % PATTERNS

@@ -32,17 +32,23 @@ def draw(surfels: Array, count: int) -> Array:
     return namespace(surfels).concat(groups, axis=1)
 
 
-def owners(surfels: int, count: int) -> tuple[Integers, Integers]:
-    """For each point that `draw` gives: its surfel, and a key below `2^PLACE_BITS` that is near for near points of one."""
-    if count <= surfels:
-        return draw(np.arange(surfels)[None, :, None], count)[0], np.zeros(count, np.int64)
-    each, fuller = divmod(count, surfels)
-    places = np.concatenate([np.tile(_places(each + 1), fuller), np.tile(_places(each), surfels - fuller)])
-    return np.repeat(np.arange(surfels), shares(count, surfels)), places
+def surfels_of(count: int) -> Integers:
+    """For each point that `draw` gives from a code, its surfel. They never fall."""
+    if count <= POINTS:
+        return draw(np.arange(POINTS)[None, :, None], count)[0]
+    return np.repeat(np.arange(POINTS), shares(count, POINTS))
+
+
+def places_of(count: int) -> Integers:
+    """Likewise, a key below `2^PLACE_BITS` that is near for near points of one surfel."""
+    if count <= POINTS:
+        return np.zeros(count, np.int64)
+    each, fuller = divmod(count, POINTS)
+    return np.concatenate([np.tile(_places(each + 1), fuller), np.tile(_places(each), POINTS - fuller)])
 
 
 def _places(each: int) -> Integers:
-    """Z order in an 8 x 8 grid over `_spread`'s lattice, and then the rank. Integers stand in for its floats."""
+    """Z order in an 8 x 8 grid over `_spread`'s lattice, and then the rank. Integers stand in for floats."""
     rank = np.arange(each)
     along, across = 8 * rank // each, ((2 * rank + 1 - each) * 20252 + 2**15) % 2**16 >> 13
     cells = sum((along >> bit & 1) << 2 * bit + 1 | (across >> bit & 1) << 2 * bit for bit in range(3))

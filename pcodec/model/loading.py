@@ -1,5 +1,6 @@
 """From weights files to networks that are ready to run."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,33 +13,32 @@ from pcodec.files import PathLike
 from pcodec.model.autoencoder import Autoencoder, Tile
 from pcodec.model.capsule import CapsuleAutoencoder
 from pcodec.model.device import choose_device
-from pcodec.model.names import CAPSULE, OCTREE
-from pcodec.model.occupancy import SHAPES
+from pcodec.model.names import CAPSULE, FILLER, OCTREE
 from pcodec.model.routing import POINTS
 from pcodec.model.weights import SHIPPED, Weights, load_weights
 
+GRID_NETWORKS = (OCTREE, FILLER)
 WeightsFiles = PathLike | Sequence[PathLike] | None
 
 
 @dataclass(frozen=True)
 class Models:
-    """The two networks of a job, each loaded when it is first needed."""
+    """The three networks of a job, each loaded when it is first needed."""
 
     autoencoder_path: Path = SHIPPED[CAPSULE]
     octree_path: Path = SHIPPED[OCTREE]
+    filler_path: Path = SHIPPED[FILLER]
     device: str = "cpu"
 
     @classmethod
     def of(cls, files: WeightsFiles, device: str = "cpu") -> "Models":
         """Each file takes the place of the shipped network of its kind."""
-        paths = [
-            Path(file) for file in ([] if files is None else files if isinstance(files, list | tuple) else [files])
-        ]
-        given = {
-            "octree_path" if checked_weights(path).network == OCTREE else "autoencoder_path": path for path in paths
-        }
+        paths = [] if files is None else [files] if isinstance(files, str | os.PathLike) else list(files)
+        networks = (checked_weights(Path(path)).network for path in paths)
+        roles = (network if network in GRID_NETWORKS else "autoencoder" for network in networks)
+        given = {f"{role}_path": Path(path) for role, path in zip(roles, paths, strict=True)}
         if len(given) < len(paths):
-            raise OptionError("give at most one weights file for the autoencoder and one for the octree")
+            raise OptionError("give at most one weights file each for the autoencoder, the octree and the filler")
         choose_device(device, 0)  # refuses one that is not there
         return cls(**given, device=device)
 
@@ -46,12 +46,13 @@ class Models:
         """With `auto` settled for a job of this size."""
         return replace(self, device=choose_device(self.device, codes, effort))
 
-    def named(self, autoencoder: bytes, octree: bytes) -> "Models":
+    def named(self, autoencoder: bytes, octree: bytes, filler: bytes) -> "Models":
         """For a file that names these hashes. The shipped weights serve wherever they are the ones."""
         return replace(
             self,
             autoencoder_path=_with_digest(autoencoder, self.autoencoder_path, SHIPPED[CAPSULE]),
             octree_path=_with_digest(octree, self.octree_path, SHIPPED[OCTREE]),
+            filler_path=_with_digest(filler, self.filler_path, SHIPPED[FILLER]),
         )
 
     @property
@@ -62,11 +63,15 @@ class Models:
     def octree(self) -> Weights:
         return checked_weights(self.octree_path)
 
+    @property
+    def filler(self) -> Weights:
+        return checked_weights(self.filler_path)
+
 
 def load_autoencoder(weights: PathLike | None, device: str = "cpu") -> Autoencoder:
     path = SHIPPED[CAPSULE] if weights is None else Path(weights)
-    if checked_weights(path).network == OCTREE:
-        raise WeightsError("these weights are the octree's, not an autoencoder's", path)
+    if (network := checked_weights(path).network) in GRID_NETWORKS:
+        raise WeightsError(f"these weights are the {network}'s, not an autoencoder's", path)
     return _autoencoder(path, device, _version(path))
 
 
@@ -118,8 +123,11 @@ def _build(weights: Weights, device: str) -> Autoencoder:
 
 def _try_out(weights: Weights) -> None:
     """So that a missing or misshapen tensor shows now."""
-    if weights.network == OCTREE:
-        if {name: (tensor.shape, tensor.dtype) for name, tensor in weights.tensors.items()} != SHAPES:
+    if weights.network in GRID_NETWORKS:
+        from pcodec.model import filler, occupancy
+
+        shapes = occupancy.SHAPES if weights.network == OCTREE else filler.SHAPES
+        if {name: (tensor.shape, tensor.dtype) for name, tensor in weights.tensors.items()} != shapes:
             raise ValueError
         return
     model = _build(weights, "cpu")

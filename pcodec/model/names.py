@@ -2,6 +2,7 @@
 
 CAPSULE = "pcodec"
 OCTREE = "octree"
+FILLER = "filler"
 PAPER_BASES = ("achlioptas", "foldingnet", "tearingnet")
 PAPER_NETWORKS = tuple(base + decoder for base in PAPER_BASES for decoder in ("", "-capsule"))
-NETWORKS = (CAPSULE, OCTREE, *PAPER_NETWORKS)
+NETWORKS = (CAPSULE, OCTREE, FILLER, *PAPER_NETWORKS)

@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 from pcodec.container import HASH_BYTES
 from pcodec.errors import WeightsError, blaming
 from pcodec.files import write_bytes
-from pcodec.model.names import CAPSULE, NETWORKS, OCTREE
+from pcodec.model.names import CAPSULE, FILLER, NETWORKS, OCTREE
 from pcodec.resources import shipped
 
-SHIPPED = {CAPSULE: shipped("weights") / "capsule.safetensors", OCTREE: shipped("weights") / "octree.safetensors"}
+SHIPPED = {
+    network: shipped("weights") / f"{stem}.safetensors"
+    for network, stem in ((CAPSULE, "capsule"), (OCTREE, OCTREE), (FILLER, FILLER))
+}
 
 
 class Weights(NamedTuple):

@@ -8,7 +8,7 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 from pcodec.files import atomic
 from pcodec.training.checkpoint import Figures
 
-HEADLINES = {"chamfer": "Chamfer", "bits": "bits a node"}
+HEADLINES = {"chamfer": "Chamfer", "bits": "bits a node", "error": "error in cells"}
 
 
 def headline(figures: Figures) -> str:

@@ -112,7 +112,7 @@ def _optimizers(recipe: Recipe, objective: Objective) -> list[torch.optim.Optimi
     for values in objective.parameters():
         (wide if values.ndim == 2 and min(values.shape) >= MUON_LEAST_SIDE else rest).append(values)
     muon = torch.optim.Muon(wide, weight_decay=MUON_DECAY, adjust_lr_fn="match_rms_adamw")
-    return [muon, torch.optim.Adam(rest, betas=(0.9, 0.98), fused=True)]
+    return [muon, torch.optim.Adam(rest, betas=(0.9, 0.98), fused=True)] if rest else [muon]
 
 
 def _has_bfloat16(device: torch.device) -> bool:

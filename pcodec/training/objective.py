@@ -14,7 +14,7 @@ Batch = list[tuple[Tensor, ...]]  # the feed's groups, on the device
 class Objective(nn.Module, ABC):
     @abstractmethod
     def forward(self, groups: Batch) -> dict[str, Tensor]:
-        """Each cloud's `loss`, its `chamfer` in the paper's unit or its `bits` a node, and any other figures."""
+        """Each cloud's `loss`, one of the curve's `HEADLINES`, and any other figures."""
 
     @abstractmethod
     def start_from(self, tensors: dict[str, NDArray[Any]]) -> None:

@@ -15,12 +15,13 @@ from pcodec.errors import FileError, OptionError, TrainingError, WeightsError
 from pcodec.files import make_folder
 from pcodec.model.device import choose_device
 from pcodec.model.loading import checked_weights
-from pcodec.model.names import CAPSULE, OCTREE
+from pcodec.model.names import CAPSULE, FILLER, OCTREE
 from pcodec.model.weights import SHIPPED, save_weights
 from pcodec.outputs import Guard
 from pcodec.training.capsule_objective import CapsuleObjective
 from pcodec.training.checkpoint import Figures, State
 from pcodec.training.curve import save_curves
+from pcodec.training.filler_objective import FillerObjective
 from pcodec.training.loop import Trainer
 from pcodec.training.objective import Objective
 from pcodec.training.octree_objective import OctreeObjective
@@ -104,7 +105,8 @@ def train(
 
 def _objective(recipe: Recipe) -> Objective:
     torch.manual_seed(recipe.seed)
-    objective = {CAPSULE: CapsuleObjective, OCTREE: OctreeObjective}.get(recipe.model, PaperObjective)(recipe)
+    own = {CAPSULE: CapsuleObjective, OCTREE: OctreeObjective, FILLER: FillerObjective}
+    objective: Objective = own.get(recipe.model, PaperObjective)(recipe)
     if recipe.start_from:
         path = _start_path(recipe)
         weights = checked_weights(path)

@@ -24,6 +24,8 @@ def code_leaves(coder: Coder, corners: I32s, bits: U8s, cells: I32s) -> None:
         models = fresh_number_odds(), fresh_number_odds(), fresh_number_odds()
         near = earlier_neighbours(middles, reach=4)
         _walk_leaves(coder, *models, near, middles, bits, cells, np.zeros(len(bits), np.uint8))
+    else:
+        cells[:] = corners
 
 
 @inlined
