@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pcodec.arrays import Floats, Integers, ranks
 from pcodec.errors import CloudError
 from pcodec.geometry.sampling import sample_mesh
-from pcodec.schema import CHANGED, TEXT, TYPES, Field, Schema, Table, bare
+from pcodec.schema import ASK_FOR_WIDTH, CHANGED, TEXT, TYPES, UNSURE, Field, Schema, Table, bare
 from pcodec.stream import Lists, Rows, Stream, joined, of_tables, positions
 
 LARGEST_COORDINATE = 1e30  # leaves float32 room for the decoded points around it
@@ -68,6 +68,8 @@ class Cloud:
     @classmethod
     def of_stream(cls, stream: Stream) -> "Cloud":
         schema, parts = stream.schema, [list[Rows]() for _ in stream.schema.tables]
+        if schema.encoding == UNSURE:
+            raise CloudError(f"the positions in this .bin file are unclear: {ASK_FOR_WIDTH}")
         for number, rows in stream.chunks:
             parts[number].append(rows)
         tables = list(map(joined, parts, schema.tables))

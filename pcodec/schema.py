@@ -19,6 +19,7 @@ MOST_COLUMNS = 2**16
 TEXT = "ascii"  # the encoding of a PLY or PCD file that is text
 CHANGED = "changed"  # that of a LAS file whose header no longer describes its points
 UNSURE = "unsure"  # that of a `.bin` file whose number of columns is a guess
+ASK_FOR_WIDTH = "it may have 4 or 5 numbers a point; end its name in .kitti.bin for 4, or in .pcd.bin for 5"
 
 Triple: TypeAlias = tuple[float, float, float]
 

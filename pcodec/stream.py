@@ -52,6 +52,10 @@ class Stream:
     chunks: Iterator[Chunk]
     losses: list[str] = field(default_factory=list)  # what its source or its destination could not pass on
 
+    def lose(self, what: str) -> None:
+        """Name it once, however many chunks find it."""
+        self.losses += {what} - {*self.losses}
+
     def points(self) -> Iterator[Rows]:
         return (rows for table, rows in self.chunks if table == self.schema.points_at)
 

@@ -1,6 +1,6 @@
 """Names and types for the columns of a table that states none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def guessed_names(sample: Floats, has_intensity: bool = False) -> list[str]:
 
 
 def typed_fields(
-    names: Iterable[str], axes: Iterable[str], record: np.dtype[Any], parts: Iterable[NDArray[Any]]
+    names: Sequence[str], axes: Iterable[str], record: np.dtype[Any], parts: Iterable[NDArray[Any]]
 ) -> tuple[Field, ...]:
     """For numbers from text: the narrowest integers for columns of whole ones, and else doubles."""
     ranges = dict.fromkeys(record.names or (), Range(0, 0))
@@ -43,14 +43,14 @@ def typed_fields(
         for name, known in ranges.items():
             has_minus_zero = (np.signbit(records[name]) & (records[name] == 0)).any()
             ranges[name] = with_values(known._replace(is_whole=known.is_whole and not has_minus_zero), records[name])
-    fields = []
+    fields, floats = [], {*axes, *roles.normal_names([Field(name, np.dtype(float)) for name in names])}
     for name, (own, (low, high, is_whole, _)) in zip(names, ranges.items(), strict=True):
         fits = (
             dtype
             for dtype in map(np.dtype, ("u1", "u2", "i2", "i4"))
             if np.iinfo(dtype).min <= low <= high <= np.iinfo(dtype).max
         )
-        fields.append(Field(name, next(fits, record[own]) if is_whole and name not in axes else record[own]))
+        fields.append(Field(name, next(fits, record[own]) if is_whole and name not in floats else record[own]))
     return tuple(fields)
 
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from pcodec import roles
 from pcodec.errors import FormatError
-from pcodec.schema import UNSURE, Field, Schema
+from pcodec.formats import MODULES
+from pcodec.formats.table_notes import Notes
+from pcodec.schema import ASK_FOR_WIDTH, UNSURE, Field, Schema
 from pcodec.spool import Spool
 from pcodec.stream import Chunk, Lists, Rows, Stream, as_records, as_rows, coordinates
-
-ASK_FOR_WIDTH = "it may have 4 or 5 numbers a point; end its name in .kitti.bin for 4, or in .pcd.bin for 5"
 
 MOST_DECIMALS = 9
 
@@ -95,9 +95,7 @@ def translated(stream: Stream, dialect: Dialect) -> Stream:
     if is_foreign:
         plan = _axes(schema) + _renamed(stream, dialect, survey)
         stream.losses += ["the rows and columns"] * (schema.is_organised and not dialect.has_shapes)
-        stream.losses += [f"the {schema.format.upper()} header"] * (
-            schema.format in ("ply", "pcd", "las", "laz") and bool(schema.notes)
-        )
+        stream.losses += _lost_notes(schema)
         schema = replace(schema, axes=("x", "y", "z"), format="", encoding="", notes=b"", scaling=None)
     plan = [part for field, make in plan for part in _typed(field, make, dialect, survey)]
     names = unique([field.name for field, _ in plan])
@@ -127,6 +125,15 @@ def unique(names: list[str]) -> list[str]:
 def words(names: list[str]) -> list[str]:
     """Names for a header that blanks divide."""
     return unique([re.sub(r"[\s\x00-\x1f\x7f]", "_", name) for name in names])
+
+
+def _lost_notes(schema: Schema) -> list[str]:
+    if MODULES.get(schema.format) != "table":
+        return [f"the {schema.format.upper()} header"] * bool(schema.notes)
+    notes = Notes.unpack(schema.notes)
+    return ["the titles"] * bool(notes.titles) + [
+        f"the words of {name}, which is numbered instead" for name in notes.words
+    ]
 
 
 def _without_lists(stream: Stream) -> Stream:
@@ -187,7 +194,7 @@ def _colours(stream: Stream, dialect: Dialect, survey: Survey) -> tuple[tuple[st
         if white > dialect.white:
             scaled = np.floor(values / 256)
             if not ((values == scaled * 256) | (values == scaled * 257)).all():
-                stream.losses += {"the low 8 bits of the colours"} - {*stream.losses}
+                stream.lose("the low 8 bits of the colours")
         else:
             scaled = np.rint(values.astype(np.float64) * (dialect.white / white))
         return np.nan_to_num(scaled).clip(0, dialect.white).astype(dtype)

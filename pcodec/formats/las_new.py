@@ -105,11 +105,16 @@ def _on_grid(stream: Stream, schema: Schema, spans: list[Range]) -> Stream:
         (math.floor(span.low / step), math.ceil(span.high / step)) for span, step in zip(spans, steps, strict=True)
     ]
     scaling = scaling_for(steps, cells)
+    grain = np.finfo(schema.position_type).eps * max(max(-span.low, span.high) for span in spans)
+    if rounding := [
+        step for step, span in zip(steps, spans, strict=True) if step > grain and step != _last_digit(span)
+    ]:
+        stream.lose(f"the coordinates' digits below {max(rounding):g}")
 
     def whole(rows: Rows) -> Rows:
         finite = np.isfinite(rows["X"]) & np.isfinite(rows["Y"]) & np.isfinite(rows["Z"])
         if not finite.all():
-            stream.losses += {"the points with no finite position"} - {*stream.losses}
+            stream.lose("the points with no finite position")
             rows = {name: values[finite] for name, values in rows.items()}
         stored = (
             np.rint((rows[axis].astype(np.float64) - offset) / scale)
@@ -125,5 +130,8 @@ def _on_grid(stream: Stream, schema: Schema, spans: list[Range]) -> Stream:
 
 def _step(span: Range) -> float:
     finest = max((span.high / 2 - span.low / 2) / (0.95 * REACH), max(-span.low, span.high) * 1e-15, 1e-300)
-    power = math.ceil(math.log10(finest))
-    return float(f"1e{power if span.decimals > MOST_DECIMALS else max(power, -span.decimals)}")
+    return max(float(f"1e{math.ceil(math.log10(finest))}"), _last_digit(span))
+
+
+def _last_digit(span: Range) -> float:
+    return float(f"1e{-span.decimals}") if span.decimals <= MOST_DECIMALS else 0

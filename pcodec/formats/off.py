@@ -10,7 +10,7 @@ from pcodec.arrays import Floats, Integers, ranks
 from pcodec.errors import FormatError
 from pcodec.formats import SIGNATURES
 from pcodec.formats.mesh import mesh_stream
-from pcodec.formats.parsing import numbers, whole
+from pcodec.formats.parsing import numbers, whole, words_in_lines
 from pcodec.stream import Stream
 
 COMMENT = re.compile(rb"#[^\r\n]*")
@@ -26,7 +26,8 @@ def read(file: BinaryIO, name: str) -> Stream:
     if text.lstrip()[:6].upper() == b"BINARY":
         raise FormatError("binary OFF is not supported; save the mesh as text OFF or PLY")
     values = numbers(text)
-    widths = np.array([width for line in text.splitlines() if (width := len(line.split()))], np.int64)
+    widths = words_in_lines(text.replace(b"\r", b"\n"))
+    widths = widths[widths > 0]
     if widths.sum() != len(values):
         raise FormatError("two numbers have no space between them")
     if not len(widths) or widths[0] not in (2, 3) or values[:2].min() < 0:

@@ -2,12 +2,15 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import filterfalse
 from typing import Any, BinaryIO
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
-from pcodec.arrays import Floats
+from pcodec.arrays import Floats, Integers
 from pcodec.errors import FormatError
 from pcodec.roles import is_packed_colour
 from pcodec.schema import Field, Table
@@ -20,15 +23,39 @@ HARMLESS = 1e-6  # of a column's extent
 
 def numbers(text: bytes | str) -> Floats:
     """Every number in text that holds nothing else."""
-    if not text or text.isspace():
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    if not data.strip():
         return np.empty(0)
+    with suppress(ValueError):
+        return _as_json(data)
     try:
-        return np.fromstring(text, sep=" ")
+        return np.fromstring(data, sep=" ")
     except ValueError:
-        words = (text if isinstance(text, str) else text.decode(errors="replace")).split()
-        raise FormatError(
-            f"{quoted(next((word for word in words if not is_number(word)), text))} is not a number"
-        ) from None
+        words = data.decode(errors="replace").split()
+        raise FormatError(f"{quoted(next(filterfalse(is_number, words), data))} is not a number") from None
+
+
+def _as_json(text: bytes) -> Floats:
+    """orjson parses three times as fast as numpy does, but takes fewer spellings, and reads -0 as 0."""
+    listed = np.frombuffer(b"[" + text + b" ", np.uint8).copy()
+    ends = _word_ends(listed[1:]) + 2
+    if text.translate(None, b"0123456789+-.eE \t\r\n") or not len(ends):
+        raise ValueError
+    listed[ends], listed[ends[-1]] = ord(","), ord("]")
+    values = np.fromiter(orjson.loads(listed.data), np.float64, len(ends))
+    values[(values == 0) & (listed[ends - 2] == ord("-")) & (listed[ends - 3] | 32 != ord("e"))] = -0.0
+    return values
+
+
+def _word_ends(characters: NDArray[np.uint8]) -> Integers:
+    is_blank = characters <= ord(" ")
+    return np.flatnonzero(is_blank[1:] > is_blank[:-1])
+
+
+def words_in_lines(text: bytes) -> Integers:
+    """How many each line has."""
+    characters = np.frombuffer(text + b"\n", np.uint8)
+    return np.diff(np.searchsorted(_word_ends(characters), np.flatnonzero(characters == ord("\n"))), prepend=0)
 
 
 def is_number(word: str) -> bool:
@@ -51,22 +78,35 @@ def text_pieces(file: BinaryIO) -> Iterator[str]:
             rest = text.readline(LONGEST_LINE)
             if len(rest) == LONGEST_LINE:
                 raise FormatError(f"a line is longer than the limit of {LONGEST_LINE:,} characters")
-            yield piece + rest + "\n"
+            yield (piece + rest).removesuffix("\n") + "\n"
     finally:
         if not file.closed:
             text.detach()
 
 
-def table_of(lines: list[str], record: np.dtype[Any], delimiter: str | None = None) -> NDArray[Any]:
-    """A record for each line. The lines are not blank."""
-    if not lines:
+def plain_table(text: str, record: np.dtype[Any], delimiter: str = " ") -> NDArray[Any]:
+    """A record of 8-byte numbers for each line that is not empty, or else a ValueError."""
+    if not text.strip():
         return np.empty(0, record)
+    is_tight = delimiter == " " or not any(blank in text for blank in {" ", "\t"} - {delimiter})
+    if is_tight and all(record[name].base.kind == "f" for name in record.names or ()):
+        data, width = text.replace(delimiter, " ").encode(errors="replace"), record.itemsize // 8
+        sizes = words_in_lines(data)
+        is_full = delimiter == " " or text.count(delimiter) == np.count_nonzero(sizes) * (width - 1)
+        if is_full and (sizes[sizes > 0] == width).all():
+            with suppress(ValueError):
+                return _as_json(data).view(record)
+    return np.loadtxt(text.split("\n"), record, None, None if delimiter == " " else delimiter, ndmin=1, quotechar='"')
+
+
+def table_of(lines: list[str], record: np.dtype[Any]) -> NDArray[Any]:
+    """A record for each line. The lines are not blank."""
     try:
-        return np.loadtxt(lines, record, None, delimiter, ndmin=1, quotechar='"')
+        return plain_table("\n".join(lines), record)
     except ValueError as error:
         width, cause = record.itemsize // 8, str(error).partition(" at row")[0]
     for line in lines:
-        words = [word.strip().strip('"') for word in line.split(delimiter)]
+        words = line.split()
         if len(words) != width:
             raise FormatError(f"the line {quoted(line)} has {len(words)} values, not {width}: is it cut short?")
         for word in words:

@@ -52,7 +52,7 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
     lines = [
         "ply",
         f"format {encoding} 1.0",
-        *map(_comment, schema.notes.decode(errors="surrogateescape").splitlines()),
+        *map(_comment, schema.notes.splitlines()),
     ]
     for table, title in zip(schema.tables, words([table.name for table in schema.tables]), strict=True):
         lines.append(f"element {title} {table.rows}")
@@ -69,8 +69,11 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
         )
 
 
-def _comment(line: str) -> str:
-    return line if re.match(r"(comment|obj_info)(\s|$)", line) else f"comment {line}"
+def _comment(line: bytes) -> str:
+    """Some writers leave theirs unmarked, and most readers refuse that."""
+    return (line if re.match(rb"(comment|obj_info)(\s|$)", line) else b"comment " + line).decode(
+        errors="surrogateescape"
+    )
 
 
 def _header(file: BinaryIO) -> bytes:
@@ -88,7 +91,7 @@ def _header(file: BinaryIO) -> bytes:
 def _parse_header(header: bytes) -> tuple[str, list[Table], bytes]:
     encoding, elements, notes = None, list[tuple[str, int, list[Field]]](), []
     for line in header[header.lower().index(b"ply") + 3 :].splitlines():
-        own = [word.decode(errors="surrogateescape") for word in line.split()]
+        own = line.replace(b"\0", b" ").decode(errors="surrogateescape").split()
         match [word.lower() for word in own]:
             case ["format", known, _] if known in ENCODINGS:
                 encoding = ENCODINGS[known]
@@ -102,14 +105,18 @@ def _parse_header(header: bytes) -> tuple[str, list[Table], bytes]:
                 elements[-1][2].append(Field(own[2], np.dtype(TYPES[kind])))
             case ["format" | "element" | "property", *_]:
                 raise FormatError(f"the PLY header line {parsing.quoted(line)} is not valid")
-            case [_, *_]:  # a comment, which some writers leave unmarked
-                notes.append(line)
+            case [_, *_]:
+                notes.append(_comment(line))
     if encoding is None:
         raise FormatError("the PLY header has no format line")
     for names in [[name for name, *_ in elements], *([field.name for field in fields] for *_, fields in elements)]:
         if len(set(names)) < len(names):
             raise FormatError("the PLY header uses one name twice")
-    return encoding, [Table(name, count, tuple(fields)) for name, count, fields in elements], b"\n".join(notes)
+    return (
+        encoding,
+        [Table(name, count, tuple(fields)) for name, count, fields in elements],
+        "\n".join(notes).encode(errors="surrogateescape"),
+    )
 
 
 def _chunks(file: BinaryIO, tables: list[Table], encoding: str) -> Iterator[Chunk]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from pcodec.arrays import Integers, ranks
@@ -13,17 +14,17 @@ from pcodec.stream import Lists, Rows, as_records, length, sliced
 TEXT_VALUES = 2**18  # that are printed at once
 
 
-def as_text(rows: Rows, fields: Sequence[Field], delimiter: str = " ") -> bytes:
+def as_text(rows: Rows, fields: Sequence[Field], delimiter: str = " ", decimal: str = ".") -> bytes:
     """A line for each row. A float gets the shortest decimals that give it back."""
     size, pieces = max(TEXT_VALUES // len(fields), 1), []
     for start in range(0, length(rows), size):
         cells = [
-            (_words(values, delimiter), sizes)
+            (_cells(values, delimiter, decimal), sizes)
             for values, sizes in _runs(sliced(rows, slice(start, start + size)), fields)
         ]
         flat, ends = _interleaved(cells)
         flat[ends - 1] = ord("\n")
-        pieces.append(flat.tobytes().replace(b"\0", b""))
+        pieces.append(flat.tobytes().translate(None, b"\0"))
     return b"".join(pieces)
 
 
@@ -51,14 +52,32 @@ def _runs(rows: Rows, fields: Sequence[Field]) -> list[tuple[NDArray[Any], Integ
     return runs
 
 
-def _words(values: NDArray[Any], delimiter: str) -> NDArray[np.uint8]:
+def _cells(values: NDArray[Any], delimiter: str, decimal: str) -> NDArray[np.uint8]:
     """Each value's characters, padded with zeros, and then the delimiter."""
-    words = values.astype("S26")
-    if values.dtype.kind == "f":
-        words[np.isnan(values) & np.signbit(values)] = b"-nan"
-    cells = words.view(np.uint8).reshape(-1, 26)[:, : np.strings.str_len(words).max(initial=0) + 1]
+    words = values if values.dtype.kind == "S" else _digits(values, decimal)
+    cells = words.astype(f"S{words.itemsize + 1}").view(np.uint8).reshape(-1, words.itemsize + 1)
     cells[:, -1] = ord(delimiter)
     return cells
+
+
+def _digits(values: NDArray[Any], decimal: str) -> NDArray[np.bytes_]:
+    """orjson prints arrays ten times as fast as numpy does."""
+    if not len(values):
+        return np.empty(0, "S1")
+    listed = orjson.dumps(
+        np.ascontiguousarray(values, values.dtype.newbyteorder("=")), option=orjson.OPT_SERIALIZE_NUMPY
+    )
+    characters = np.frombuffer(listed[1:-1] + b"," * 32, np.uint8)
+    ends = np.flatnonzero(characters == ord(","))[: len(values)]
+    sizes = np.diff(ends, prepend=-1) - 1
+    cells = np.lib.stride_tricks.sliding_window_view(characters, sizes.max())[ends - sizes]
+    cells *= np.tri(sizes.max() + 1, sizes.max(), -1, np.uint8).take(sizes, axis=0)
+    if decimal != ".":
+        cells[cells == ord(".")] = ord(decimal)
+    words = cells.view(f"S{sizes.max()}")[:, 0]
+    if values.dtype.kind == "f" and (odd := ~np.isfinite(values)).any():  # JSON has only `null` for those
+        words[odd] = np.array([b"inf", b"nan", b"-inf", b"-nan"])[np.isnan(values[odd]) + 2 * np.signbit(values[odd])]
+    return words
 
 
 def _interleaved(runs: Sequence[tuple[NDArray[np.uint8], Integers]]) -> tuple[NDArray[np.uint8], Integers]:

@@ -26,7 +26,7 @@ def read(file: BinaryIO, name: str) -> Stream:
             raise FormatError("a scan's header is cut short, or is not PTX")
         columns, rows = parsing.whole(numbers[:2], np.int64, "the size of a scan").tolist()
         pose = numbers[14:].reshape(4, 4)
-        widths.append(rows * (columns > 1))
+        widths.append(rows * (columns > 1 and rows > 1))
         for start in range(0, columns * rows, LINES_AT_ONCE):
             some = list(islice(lines, wanted := min(LINES_AT_ONCE, columns * rows - start)))
             if len(some) < wanted:

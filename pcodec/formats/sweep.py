@@ -38,13 +38,12 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
     names = NAMES[: _named_width(name) or (max(own, default=4) if stream.schema.format == "bin" else 4)]
     stream = with_only(translated(stream, Dialect(("bin",))), names)
     for rows in stream.points():
-        if any(
-            len(rows[axis]) > 1 and len(parsing.coarsened(rows[axis], 1e-5))
-            for axis in "xyz"
-            if rows[axis].dtype != FLOAT
-        ):
+        wide = [rows[axis] for axis in "xyz" if rows[axis].dtype != FLOAT]
+        if any(len(values) > 1 and len(parsing.coarsened(values, 1e-5)) for values in wide):
             raise CloudError("a .bin file holds float32, which is too coarse for these coordinates")
-        with np.errstate(over="ignore"):
+        if any(len(parsing.coarsened(values, 0)) for values in wide):
+            stream.lose("the digits that a float32 lacks")
+        with np.errstate(over="ignore", invalid="ignore"):
             file.write(as_records(rows, np.dtype([(own, FLOAT) for own in names])).view(np.uint8).data)
 
 
@@ -53,19 +52,26 @@ def _named_width(name: str) -> int:
 
 
 def _width(values: Floats, size: int) -> tuple[int, bool]:
-    """A value is most like the one a whole row before. Failing that, the size and a ring's whole numbers decide."""
-    with np.errstate(invalid="ignore"):
-        tamed = np.arcsinh(np.nan_to_num(values, posinf=0, neginf=0).astype(np.float64))
-    if len(values) >= FEWEST_TO_JUDGE:
-        roughness = {width: np.abs(tamed[width:] - tamed[:-width]).mean() for width in range(3, len(NAMES) + 1)}
-        best = min(roughness, key=roughness.__getitem__)
-        if best == 6 and roughness[3] * CLEARLY <= roughness[6]:
-            best = 3
-        if all(roughness[best] < CLEARLY * other for width, other in roughness.items() if width % best):
-            return best, True
-    if size % 20 or size % 16:
-        return 4 if size % 20 else 5, True
-    is_whole = np.rint(np.nan_to_num(values)) == values
-    if is_whole[4::5].all() and not is_whole[::4].all():
-        return 5, True
-    return 4, bool((values[3::4] >= 0).all() and (values[3::5] < 0).any())
+    """The numbers a point, and whether that is sure."""
+    values = np.where(np.isfinite(values), values, 0)
+    if len(values) >= FEWEST_TO_JUDGE and (width := _smoothest(values)):
+        return width, True
+    fitting = [width for width in (4, 5, 3, 6) if not size % (4 * width)]
+    if not {4, 5} & {*fitting}:
+        raise FormatError(f"the file is cut short, or no sweep: {size:,} bytes are not whole points of 4 or 5 floats")
+    is_whole, is_signed = np.rint(values) == values, (values < 0).any()
+    has_ring = is_whole[4::5].all() and not is_whole[::4].all()
+    likely = [width for width in fitting if is_signed and width in (4, 5) and (values[3::width] >= 0).all()]
+    likely = [5] if has_ring and 5 in fitting else likely or fitting
+    return likely[0], len(likely) == 1
+
+
+def _smoothest(values: Floats) -> int | None:
+    """A value is most like the one a whole row before."""
+    tamed = np.arcsinh(values.astype(np.float64))
+    roughness = {width: np.abs(tamed[width:] - tamed[:-width]).mean() for width in range(3, len(NAMES) + 1)}
+    best = min(roughness, key=roughness.__getitem__)
+    if best == 6 and roughness[3] * CLEARLY <= roughness[6]:
+        best = 3
+    is_clear = all(roughness[best] < CLEARLY * other for width, other in roughness.items() if width % best)
+    return best if is_clear else None

@@ -32,18 +32,18 @@ def save_picture(
     scale = ScalarMappable(Normalize(0, np.percentile(distances, 99.8) or distances.max() or 1), "turbo")
     heat = scale.to_rgba(distances, bytes=True)[:, :3] / np.float32(255)
     whole = Camera.facing(points[0], view)
-    detail = _close_up(whole, points[0], spacings[0])
-    figure = Figure(figsize=(15, 10.2), layout="constrained")
-    grid = figure.subplots(2, 3, subplot_kw={"xticks": [], "yticks": []})
-    for panels, camera in zip(grid, (whole, detail), strict=True):
+    details = [_close_up(whole, points[0], spacings[0])] if whole.side > DETAIL_SPACINGS * spacings[0] else []
+    figure = Figure(figsize=(15, 5.4 + 4.7 * len(details)), layout="constrained")
+    grid = figure.subplots(1 + len(details), 3, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    for panels, camera in zip(grid, (whole, *details), strict=True):
         for axes, cloud, own, spacing in zip(panels, clouds, points, spacings, strict=False):
             axes.imshow(_painted(render(own, camera, PIXELS, spacing), cloud))
         panels[2].imshow(render(both, camera, PIXELS, min(spacings)).painted(heat, 0.3))
-    column, row, _ = whole.pixels(detail.centre, PIXELS)
-    side = PIXELS * detail.side / whole.side
     for axes, title in zip(grid[0], [*labels, "each point's distance to the other cloud"], strict=True):
-        axes.add_artist(Rectangle((column - side / 2, row - side / 2), side, side, fill=False, color="crimson"))
         axes.set_title(title, parse_math=False)
+        for detail in details:
+            (column, row, _), side = whole.pixels(detail.centre, PIXELS), PIXELS * detail.side / whole.side
+            axes.add_artist(Rectangle((column - side / 2, row - side / 2), side, side, fill=False, color="crimson"))
     figure.colorbar(scale, ax=grid[:, 2], extend="max", aspect=50)
     figure.supxlabel(caption, parse_math=False)
     with atomic(path) as file:
