@@ -7,9 +7,8 @@ import numpy as np
 from pcodec import roles
 from pcodec.container import Mode
 from pcodec.errors import CloudError
-from pcodec.formats.convert import ASK_FOR_WIDTH
 from pcodec.options import Options
-from pcodec.schema import UNSURE, Schema
+from pcodec.schema import ASK_FOR_WIDTH, UNSURE, Schema
 from pcodec.stream import Stream, positions
 
 FEWEST_POINTS = 256  # a smaller cloud has no surface to speak of
