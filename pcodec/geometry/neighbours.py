@@ -13,7 +13,8 @@ from pcodec.geometry.sampling import split_rows
 from pcodec.native.lanes import F64s, I64s
 
 POINTS_THAT_REPAY_COMPILING = 2500
-DOUBTFUL = 2**8 * boxes.GRAIN  # of the extent; a shorter distance is sought again, in float64
+DOUBTFUL = 2**5 * boxes.GRAIN  # of the extent; shorter distances are sought again in float64
+CHANCE = 16  # unless they are as few as chance brings
 
 
 class Index:
@@ -58,7 +59,7 @@ class Index:
     def _by_boxes(self, queries: "Index", stride: int, rank: int) -> tuple[F64s, I64s]:
         squares, rows = boxes.search(queries.points, queries.order, self._boxes, stride, rank == 2)
         doubtful = np.flatnonzero(squares < (DOUBTFUL / self._boxes.frame[3]) ** 2)
-        if len(doubtful := doubtful[squares[doubtful] > 0]):
+        if len(doubtful := doubtful[squares[doubtful] > 0]) > CHANCE:
             squares[doubtful], rows[doubtful] = self._by_kd_tree(queries.points[doubtful], rank)
         return squares, rows
 

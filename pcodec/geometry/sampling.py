@@ -24,10 +24,10 @@ def split(points: Floats, parts: int) -> list[Floats]:
     return [points.take(rows, axis=0) for rows in split_rows(points, parts)]
 
 
-def split_rows(points: Floats | Integers, parts: int) -> list[Integers]:
+def split_rows(points: Floats, parts: int) -> list[Integers]:
     """The rows of `split`'s tiles, each in rising order."""
 
-    def halve(columns: Floats | Integers, rows: Integers, sizes: Integers) -> list[Integers]:
+    def halve(columns: Floats, rows: Integers, sizes: Integers) -> list[Integers]:
         if len(sizes) == 1:
             return [rows]
         half, along = len(sizes) // 2, columns[np.ptp(columns, axis=1).argmax()]

@@ -10,6 +10,7 @@ from pcodec.arrays import Floats, Integers
 from pcodec.errors import WeightsError
 from pcodec.model.centres import Centres, pack_centres, unpack_centres
 from pcodec.model.entropy import TABLES_SHAPE, TOTAL, Reader, Stream, Writer
+from pcodec.model.routing import POINTS
 from pcodec.model.weights import Weights
 
 CODE_NUMBERS = 512
@@ -55,6 +56,10 @@ class Autoencoder(ABC):
     def point_keys(self, code: Code, count: int) -> Integers:
         """For each point that `decode` gives, a number below `2^KEY_BITS` that is near for near points."""
         return np.arange(count)
+
+    def surfel_keys(self, code: Code) -> Integers:
+        """Likewise for the 2,048 points or surfels of a code, which get each number below that once."""
+        return np.arange(POINTS)
 
     def pack(self, codes: Sequence[Code], counts: Sequence[int], quality: int) -> tuple[bytes, bytes]:
         """A block's centres and its other numbers, as bytes."""

@@ -1,11 +1,12 @@
 """pcodec's own autoencoder, from tiles to codes and back, on numpy or on a GPU."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from pcodec.arrays import Array, Floats, Integers, take_points, to_numpy
-from pcodec.geometry.sampling import distinct, split_rows, stratified
+from pcodec.geometry.sampling import distinct, stratified
 from pcodec.model import network, prior
 from pcodec.model.autoencoder import Autoencoder, Code, Tile
 from pcodec.model.centres import Centres, snap
@@ -59,13 +60,15 @@ class CapsuleAutoencoder(Autoencoder):
         return [draw(cloud[None], count)[0] for cloud, count in zip(surfels, counts, strict=True)]
 
     def point_keys(self, code: Code, count: int) -> Integers:
-        """By capsule, then by where the template has the surfel, then by the place in it. No sum of floats counts."""
-        template = self.weights.tensors["decoder.template"].reshape(PART_POINTS, 3, 3)[:, 0].astype(np.float64)
-        capsules, surfels = (
-            np.argsort(np.concatenate(split_rows(own, len(own)))) for own in (code.centres.cells, template)
-        )
-        surfel, capsule = np.divmod(surfels_of(count), CAPSULES)
-        return (capsules[capsule] * PART_POINTS + surfels[surfel]) << PLACE_BITS | places_of(count)
+        return self.surfel_keys(code)[surfels_of(count)] << PLACE_BITS | places_of(count)
+
+    def surfel_keys(self, code: Code) -> Integers:
+        """Capsule by capsule, and in each by where the template has them. No sum of floats has a say."""
+        return (_ranks(code.centres.cells) * PART_POINTS + self._template_ranks[:, None]).ravel()
+
+    @cached_property
+    def _template_ranks(self) -> Integers:
+        return _ranks(self.weights.tensors["decoder.template"].reshape(PART_POINTS, 3, 3)[:, 0].astype(np.float64))
 
     def _shifted(self, centres: Floats | Integers, numbers: Integers, counts: Sequence[int]) -> Floats:
         surfels, patterns = self.surfels(centres, numbers), numbers % PATTERNS
@@ -136,3 +139,13 @@ class CapsuleAutoencoder(Autoencoder):
         import torch
 
         return torch.tensor(values, device=self.device)
+
+
+def _ranks(points: Floats | Integers) -> Integers:
+    """Each point's place among the leaves of a k-d tree, for a power of two of them."""
+    rows = np.arange(len(points))[None]
+    while rows.shape[1] > 1:
+        own = points[rows]
+        along = np.take_along_axis(own, np.ptp(own, axis=1).argmax(axis=1)[:, None, None], axis=2)[..., 0]
+        rows = np.take_along_axis(rows, np.argsort(along, axis=1, kind="stable"), axis=1).reshape(2 * len(rows), -1)
+    return np.argsort(rows[:, 0])

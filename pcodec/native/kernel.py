@@ -92,6 +92,7 @@ class Kernel(Generic[Arguments]):
         return code
 
 
+@cache
 def parameter_kinds(owner: Any) -> list[Any]:
     """For each parameter of a function, or field of a named tuple: int, float, an array's dtype, or a named tuple."""
     hints = [hint for name, hint in owner.__annotations__.items() if name != "return"]

@@ -280,6 +280,8 @@ def _reduction(function: Any, whole: str, real: str = "") -> None:
     def emit(site: Site) -> Any:
         name = real if _is_float(site.result) else whole
         result = site.call(f"vector.reduce.{name}", site.values[0].type.element, site.values[0])
+        if _is_float(site.result):  # no kernel has NaN in a vector, and checking for one doubles the time
+            result.fastmath.add("nnan")
         return site.converted(result, site.kinds[0].element, site.result)
 
     lowers(function, lambda values: _scalar(values))(emit)

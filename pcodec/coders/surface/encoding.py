@@ -8,11 +8,11 @@ import numpy as np
 from pcodec.arrays import Floats
 from pcodec.coders.codes import decode_tiles, encode_tiles
 from pcodec.coders.surface.bounds import Bound, Source
-from pcodec.coders.surface.gridding import STEPS, fitted
+from pcodec.coders.surface.gridding import CLOSE, STEPS, fitted
 from pcodec.coders.surface.lattice import FARTHEST_CELL, Lattice
 from pcodec.coders.surface.layer import Layer, Sketch
 from pcodec.coders.surface.repair import Fit, repaired
-from pcodec.coders.surface.tiling import CODE_BYTES, Tiling
+from pcodec.coders.surface.tiling import CODE_BYTES, GRID_POWER, Tiling
 from pcodec.model import filler
 from pcodec.model.autoencoder import Tile
 from pcodec.model.loading import Models
@@ -21,7 +21,9 @@ from pcodec.model.routing import POINTS
 SMALLEST_AIM = 1e-140  # the square of a smaller one is lost
 FEWEST_FILLED = 32  # points
 ROUNDINGS = 64  # an aim under so many of the positions' last digits leaves no room for a network's rounding
-PROBES, PROBE_POINTS = 4, 2**13  # stretches of a large layer that tell a grid's cost
+PROBES, PROBE_POINTS = 4, 2**12  # stretches of a large layer that tell a grid's cost
+TILED_SQUARE = 1.06  # for tiles, which are measured alone but help each other at their edges
+GRID_HANDICAP = 1.3  # a grid costs more in pieces than whole, and a code gives back all of its points
 MEAN_SQUARE = 0.99  # of the bound's; the rest is for what samples miss
 
 
@@ -73,18 +75,22 @@ class Encoder(NamedTuple):
         starts = np.linspace(0, count - PROBE_POINTS, 2 * PROBES + 1)[1::2].astype(int)
         is_probed = count > 2 * PROBES * PROBE_POINTS
         probe = source.part((starts[:, None] + np.arange(PROBE_POINTS)).ravel()) if is_probed else source
-        gridding = fitted(probe, aim, bound, self.models)
+        gridding = fitted(probe, aim, bound, self.models, trials=2)
         lattice = gridding.grid.lattice
         cell_bytes = len(lattice.pack(self.models)) / len(lattice.keys)
+        cell_bytes *= (lattice.step / gridding.guess_for(aim)[0]) ** GRID_POWER
         tiles, rows, squares = [], np.arange(count), MEAN_SQUARE * count
         if self._may_tile(source, bound) and cell_bytes * len(lattice.keys) * count / len(probe.points) > CODE_BYTES:
-            point_bytes = cell_bytes * _is_first_in_cell(source, lattice)
-            choice = Tiling(source, bound, point_bytes, self.models, self.effort).choose(MEAN_SQUARE)
-            tiles, squares = list(choice.tiles), squares - sum(tile.squares for tile in choice.tiles)
+            point_bytes = GRID_HANDICAP * cell_bytes * _is_first_in_cell(source, lattice)
+            choice = Tiling(source, bound, point_bytes, self.models, self.effort).choose(TILED_SQUARE)
+            tiles, squares = (
+                list(choice.tiles),
+                squares - sum(tile.squares for tile in choice.tiles) * MEAN_SQUARE / TILED_SQUARE,
+            )
             rows = np.sort(np.concatenate([rows[:0], *(node.rows for node in choice.gridded)]))
-        if len(rows) and (is_probed or tiles):
+        if len(rows) and (is_probed or tiles or not CLOSE * aim <= gridding.error <= aim):
             own_aim = min(max(squares / len(rows), 0.25), 2) ** 0.5 * bound.aim
-            gridding = fitted(source.part(rows), own_aim, bound, self.models, gridding.grid, own_aim / aim)
+            gridding = fitted(source.part(rows), own_aim, bound, self.models, gridding)
         codes, counts = [tile.code for tile in tiles if tile.code], [len(tile.rows) for tile in tiles]
         layer = Layer(codes, counts, gridding.grid if len(rows) else None)
         drawn = [tile.drawn for tile in tiles if tile.drawn is not None]

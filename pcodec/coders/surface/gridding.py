@@ -13,10 +13,10 @@ from pcodec.native.lanes import F64s, I16s, I64s
 
 STEPS = (1.1, 8.0)  # in RMS errors that are aimed for
 FIRST_STEP = 3.0
-SAMPLES = 2**13  # that measure a trial
-TRIALS = 5
-CLOSE = 0.97  # of the aim
-THRESHOLDS = (-filler.CELL * 3, filler.CELL * 4)
+SAMPLES = 2**14  # that measure a trial
+TRIALS = 4
+CLOSE = 0.965  # of the aim
+THRESHOLDS = (-filler.CELL // 3, filler.CELL * 4)
 MENDED = 0.15  # the squared error that is left of a far point, in squares of the worst
 
 
@@ -26,24 +26,29 @@ class Gridding(NamedTuple):
     error: float  # RMS, in the worse direction
     imbalance: float  # the logarithm of the squares back over those forth
 
+    def guess_for(self, aim: float) -> tuple[float, int]:
+        """A step and a threshold. In crowded cells the error grows more slowly than the step."""
+        power = 1 + min(self.grid.crowd, 6) / 12
+        step = self.grid.lattice.step * min((1 + CLOSE) / 2 * aim / max(self.error, aim / 4), 1.5) ** power
+        return 1.01 * step, int(np.clip(self.grid.threshold + filler.CELL * self.imbalance, *THRESHOLDS))
+
 
 def fitted(
-    source: Source, aim: float, bound: Bound, models: Models, start: Filled | None = None, scale: float = 1
+    source: Source, aim: float, bound: Bound, models: Models, start: Gridding | None = None, trials: int = TRIALS
 ) -> Gridding:
-    """About the coarsest grid whose RMS error is at most `aim`. It is likely `scale` times that of `start`."""
-    index, trials = source.index, list[Gridding]()
-    step, threshold = (start.lattice.step * scale, start.threshold) if start else (FIRST_STEP * aim, 0)
-    for _ in range(TRIALS):
+    """About the coarsest grid whose RMS error is at most `aim`. `start` is a grid of similar points."""
+    index, tried = source.index, list[Gridding]()
+    step, threshold = start.guess_for(aim) if start else (FIRST_STEP * aim, 0)
+    for _ in range(trials):
         lattice = Lattice.around(source.points, min(max(step, STEPS[0] * bound.aim), STEPS[1] * bound.aim))
-        if any(trial.grid.lattice.exponent == lattice.exponent for trial in trials):
+        if any(trial.grid.lattice.exponent == lattice.exponent for trial in tried):
             break
-        trials.append(trial := _tried(index, lattice, threshold, bound, models))
-        if CLOSE * aim <= trial.error <= aim:
+        tried.append(_tried(index, lattice, threshold, bound, models))
+        if CLOSE * aim <= tried[-1].error <= aim:
             break
-        step = lattice.step * ((1 + CLOSE) / 2 * aim / max(trial.error, aim / 4)) ** (0.8 if len(trials) > 2 else 1)
-        threshold = int(np.clip(trial.grid.threshold + 2 * filler.CELL * trial.imbalance, *THRESHOLDS))
-    within = [trial for trial in trials if trial.error <= aim]
-    return max(within, key=lambda trial: trial.grid.lattice.step) if within else min(trials, key=lambda t: t.error)
+        step, threshold = tried[-1].guess_for(aim)
+    within = [trial for trial in tried if trial.error <= aim]
+    return max(within, key=lambda trial: trial.grid.lattice.step) if within else min(tried, key=lambda t: t.error)
 
 
 def sampled_squares(source: Index, drawn: Index, bound: Bound, samples: int) -> tuple[list[float], list[float]]:

@@ -99,7 +99,7 @@ def pack_layers(layers: Sequence[Layer], level: int, models: Models, effort: int
         plan += signed(*np.diff(np.array(layer.counts, np.int64), prepend=0).tolist())
         if layer.grid:
             plan += layer.grid.lattice.pack(models) + unsigned(layer.grid.crowd) + signed(layer.grid.threshold)
-        repairs += pack_rising(layer.holes) if layer.holes else b""
+        repairs += pack_rising(_renumbered(layer, models, is_reading=False)) if layer.holes else b""
         repairs += layer.corrections.pack(models) if layer.corrections else b""
         repairs += b"" if layer.stored is None else _pack_stored(layer.stored, effort)
     return {Part.CENTRES: centres, Part.SHAPES: shapes, Part.POSITIONS: plan, Part.CORRECTIONS: repairs}
@@ -138,7 +138,18 @@ def unpack_layers(header: Header, block: Block, models: Models) -> tuple[list[La
         _require(bool(header.autoencoder) and not models.autoencoder.fixed_count)
         codes = iter(models.autoencoder.unpack(block.part(Part.CENTRES), block.part(Part.SHAPES), counts, level))
         layers = [replace(layer, codes=list(islice(codes, len(layer.counts)))) for layer in layers]
-    return layers, level
+    return [replace(layer, holes=_renumbered(layer, models, is_reading=True)) for layer in layers], level
+
+
+def _renumbered(layer: Layer, models: Models, is_reading: bool) -> list[int]:
+    """A file numbers surfels by their keys, because holes come in clusters."""
+    holes = np.array(layer.holes, np.int64)
+    for tile, code in enumerate(layer.codes):
+        own = slice(*np.searchsorted(holes, [POINTS * tile, POINTS * (tile + 1)]))
+        if len(holes[own]):
+            keys = models.autoencoder.surfel_keys(code)
+            holes[own] = POINTS * tile + np.sort((np.argsort(keys) if is_reading else keys)[holes[own] % POINTS])
+    return holes.tolist()
 
 
 def _pack_stored(points: Floats, effort: int) -> bytes:

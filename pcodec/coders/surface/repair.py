@@ -18,7 +18,7 @@ from pcodec.native.lanes import F64s, I64s
 
 ROUNDS = 12
 SURE_STEP = 1.1  # in distances that no point of a cell may pass; half its diagonal is 0.866 steps
-COARSE_STEP = 0.65  # of the worst error, where little else needs mending
+COARSE_STEP = 0.85  # of the worst error, where little else needs mending
 NEARLY = 1.06  # of the mean square
 OVERSHOOT = 0.004  # mending one direction costs the other a little
 

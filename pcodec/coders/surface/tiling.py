@@ -22,16 +22,16 @@ from pcodec.model.autoencoder import Code, Tile
 from pcodec.model.loading import Models
 from pcodec.model.routing import POINTS
 
-LEVEL = 2  # of the quantiser: finer numbers buy less than smaller tiles do
-CODE_BYTES = 128
+LEVEL = 3  # of the quantiser: finer numbers buy less than smaller tiles do
+CODE_BYTES = 152
 FIRST_TILE = 24000  # points, where the aim is one spacing
 SAMPLES = 2048  # that measure a tile
 FLOOR = 0.25  # of the squared spacing: no resampled surface comes closer
 HALVING = 0.62  # what halving a tile leaves of the squares above the floor, and of its mending
-MENDING_BYTES = 1.0  # for a far point
+MENDING_BYTES = 0.6  # for a far point
 GRID_POWER = 1.8  # a grid's bytes fall with this power of its error
 GRID_ERRORS = (0.7, 1.4)  # in aims
-PRICES = (1e-5, 1e2)  # bytes for a squared aim
+PRICES = (1e-4, 1e1)  # bytes for a squared aim
 
 
 @dataclass
@@ -100,7 +100,7 @@ class Tiling:
 
     def _balanced(self, squares: float) -> Choice:
         low, high = PRICES
-        for _ in range(12):
+        for _ in range(11):
             price = (low * high) ** 0.5
             low, high = (price, high) if self._cheapest_of_all(price).squares > squares else (low, price)
         return self._cheapest_of_all(high)
