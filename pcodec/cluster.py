@@ -26,6 +26,7 @@ class Cluster:
         self._address, self._jobs, self._groups = address, jobs, dict[Any, Group]()
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs what it also raises
         try:
+            self._dask.comm.resolve_address(address)  # a client that is given a malformed one hangs as it closes
             self._client = self._dask.Client(address, set_as_default=False)
             self.size = sum(self._client.nthreads().values())
         except (OSError, ValueError, RuntimeError):

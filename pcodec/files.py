@@ -18,6 +18,11 @@ OPEN_FILES = "/proc/self/fd"
 _drafts: set[Path] = set()
 
 
+def path_of(name: str) -> Path:
+    """`./-` stays a file."""
+    return Path(name).absolute() if name != "-" and Path(name) == STANDARD else Path(name)
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
     """A file that can seek. A pipe is copied first."""
@@ -53,6 +58,8 @@ def discard_drafts() -> None:
 
 @contextmanager
 def _poured(path: Path) -> Iterator[BinaryIO]:
+    if path == STANDARD and sys.stdout is None:
+        raise FileError("is closed", "standard output")
     with _nameless() as whole:
         yield whole
         whole.seek(0)

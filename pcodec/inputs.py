@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pcodec.errors import FileError, OptionError, PcodecError, as_file_error
-from pcodec.files import STANDARD
+from pcodec.files import STANDARD, path_of
 
 
 class Input(NamedTuple):
@@ -24,9 +24,11 @@ class Inputs:
     has_folder: bool = False
 
 
-def find_inputs(names: Sequence[Path], suffixes: tuple[str, ...], include: Sequence[str] = ()) -> Inputs:
+def find_inputs(given: Sequence[str], suffixes: tuple[str, ...], include: Sequence[str] = ()) -> Inputs:
     """Files are taken as they are named. A folder gives those with one of the suffixes, or that match a pattern."""
-    names, found = list(dict.fromkeys(names)), Inputs()
+    if "" in given:  # as a path it is the current folder, but it is far more likely a variable that was not set
+        raise OptionError("an input's name is empty")
+    names, found = list(dict.fromkeys(map(path_of, given))), Inputs()
     if STANDARD in names and len(names) > 1:
         raise OptionError("standard input (-) must be the only input")
     patterns = [*(f"*{suffix}" for suffix in suffixes), *map(str.lower, include)]
@@ -37,14 +39,12 @@ def find_inputs(names: Sequence[Path], suffixes: tuple[str, ...], include: Seque
         # Among several, a folder keeps its name: `data/*` must not pour its classes together.
         place = Path(os.path.basename(os.path.abspath(name)) if len(names) > 1 else "")
         entries = list(_walk(name, place, "", patterns))
-        empty = FileError(f"the folder has no file named *{', *'.join(suffixes)}; --include adds others", name)
-        taken = [entry for entry in entries if entry]
-        found.files += taken or ([Input(name, error=empty)] if len(names) == 1 else [])
-        found.left_out += len(entries) - len(taken)
+        found.files += filter(None, entries)
+        found.left_out += entries.count(None)
         found.has_folder = True
-    found.files = list({each.path: each for each in found.files}.values())
     if not found.files:
-        found.files.append(Input(name, error=empty))
+        raise FileError(f"the folder has no file named *{', *'.join(suffixes)}; --include adds others", names[0])
+    found.files = list({each.path: each for each in found.files}.values())
     return found
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pcodec.container import Header, Mode
 from pcodec.errors import FileError, OptionError
-from pcodec.files import STANDARD
+from pcodec.files import STANDARD, path_of
 from pcodec.formats import SUFFIXES, WRITABLE, format_of
 from pcodec.inputs import Inputs
 
@@ -57,7 +57,7 @@ def only_target(inputs: Inputs, output: str | None) -> Path | None:
             raise OptionError("standard output (-o -) takes one file, but there are several inputs")
         return STANDARD
     if output is not None and not names_a_folder(output, count):
-        return Path(output)
+        return path_of(output)
     if is_piped:
         raise OptionError("standard input has no name, so -o must name a file")
     return None

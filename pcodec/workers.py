@@ -4,6 +4,7 @@
 its workers outlive a parent that is killed.
 """
 
+import ctypes
 import logging
 import multiprocessing
 import os
@@ -23,6 +24,7 @@ from pcodec.tasks import Work
 # A fork starts at once with everything imported, but only Linux's libraries bear it.
 CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 SECONDS_TO_LEAVE = 2
+MALLOC_SETTINGS = {-1: 2**26, -3: 2**25}  # glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at the most that it picks
 
 
 class _Worker(NamedTuple):
@@ -119,6 +121,7 @@ def _serve(line: Connection, log_level: int) -> None:
     parent, logger = _ToParent(line), logging.getLogger("pcodec")
     logger.handlers, logger.propagate = [parent], False
     logger.setLevel(log_level)
+    _keep_freed_memory()
     with suppress(EOFError, OSError):
         while True:
             work, group = line.recv()
@@ -126,6 +129,13 @@ def _serve(line: Connection, log_level: int) -> None:
                 parent.send(work.do(group.tasks, group.threads, lambda share: parent.send(float(share))))
             except PcodecError as error:
                 parent.send(error)
+
+
+def _keep_freed_memory() -> None:
+    """Or each batch gives the network's arrays back to the system, and the next one faults them in again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for setting in MALLOC_SETTINGS.items():
+            mallopt(*setting)
 
 
 def _leave_with_parent() -> None:

@@ -12,6 +12,8 @@ from pcodec.cli import COMMANDS
 from pcodec.model.names import CAPSULE, OCTREE
 from pcodec.model.weights import SHIPPED, load_weights, save_weights
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*the format cannot hold")  # of the inputs that the tests write
+
 TINY = pcodec.compress(ellipsoid(10))
 
 

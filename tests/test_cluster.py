@@ -142,6 +142,8 @@ def test_no_scheduler_or_no_dask_gets_one_line(run, clouds, monkeypatch):
         unheard.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
         run("compress", "in", "--scheduler", address).assert_refused(address, "no Dask scheduler")
+        for malformed in (address.replace("tcp", "tpc"), "tcp://127.0.0.1", "127.0.0.1:port"):
+            run("compress", "in", "--scheduler", malformed).assert_refused(malformed, "no Dask scheduler")
         monkeypatch.setitem(sys.modules, "distributed", None)
         run("compress", "in", "--scheduler", address).assert_refused("`cluster`")
         run("compress", "in/00.ply", "-o", "-", "--scheduler", address).assert_refused("name files", status=2)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from processes import command, finish, has_ended, stalled, start, wait_until
-from shapes import ellipsoid, ellipsoids, files_here, save
+from shapes import ellipsoid, ellipsoids, files_here, rms_error, save
 
 import pcodec
 from pcodec import container, files, formats
@@ -201,7 +201,8 @@ def test_a_read_only_install_with_no_cache_still_runs(tmp_path):
     before, folders = files_here(), [site, *filter(Path.is_dir, site.rglob("*"))]
     settings = {"PYTHONPATH": str(site), "HOME": str(site), "PCODEC_CACHE": str(site / "cache")}
     is_the_copy = f"import pcodec; assert pcodec.__file__.startswith({str(site)!r})"
-    line = bound_by_permissions(command("compress", "a.ply", "--lossless", "--effort", 1, setup=is_the_copy))
+    compiles = "\nimport numpy, pcodec.geometry.morton as m; m.morton_keys(numpy.ones((1, 3), 'i4'))"
+    line = bound_by_permissions(command("compress", "a.ply", setup=is_the_copy + compiles))
     for folder in folders:
         folder.chmod(0o555)
     try:
@@ -211,7 +212,7 @@ def test_a_read_only_install_with_no_cache_still_runs(tmp_path):
             folder.chmod(0o755)
     assert result.status == 0, result.err
     assert files_here() == sorted([*before, "a.pcz"])
-    assert np.array_equal(pcodec.read("a.pcz").xyz, ellipsoid())
+    assert rms_error(pcodec.read("a.pcz").xyz, ellipsoid()) < 0.05
 
 
 def test_a_replaced_file_keeps_its_mode_and_a_new_one_follows_the_umask():

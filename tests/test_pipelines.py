@@ -62,6 +62,14 @@ def test_a_folder_gives_only_sure_clouds_and_counts_the_rest(run):
     run("compress", "in/sweeps").assert_refused("in/sweeps", "--include")
 
 
+def test_an_empty_name_is_not_the_current_folder_and_a_file_may_be_named_as_a_dash(run):
+    clouds_at("a.ply")
+    run("compress", "").assert_refused("empty", status=2)
+    assert run("compress", "a.ply", "-o", "./-")[:2] == (0, "")
+    assert run("check", "./-").status == 0
+    assert files_here() == ["-", "a.ply"]
+
+
 def test_two_inputs_with_one_output_are_refused_before_any_is_written(run):
     clouds_at("in/a.ply", "in/z.ply", "in/z.pcd", "other/a.ply")
     for name in ("x/a.pcz", "y/a.pcz"):

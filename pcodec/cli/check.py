@@ -1,10 +1,5 @@
 """`pcodec check`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument
-
 from pcodec import tasks
 from pcodec.cli import options as shared
 from pcodec.cli.printing import counted
@@ -14,9 +9,7 @@ from pcodec.planning import plan_reading
 
 
 def check(
-    files: Annotated[
-        list[Path], Argument(metavar="FILE...", help=".pcz files, folders of them, or -.", readable=False)
-    ],
+    files: shared.PackedFiles,
     include: shared.Include = None,
     weights: shared.WeightsFiles = None,
     device: shared.DeviceName = "auto",

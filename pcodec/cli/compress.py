@@ -1,7 +1,6 @@
 """`pcodec compress`."""
 
-import sys
-from pathlib import Path
+import os
 from typing import Annotated
 
 from typer import Argument, Option
@@ -23,9 +22,7 @@ MODE = "What comes back"
 
 
 def compress(
-    inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help="Clouds, meshes, folders of them, or -.", readable=False)
-    ],
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Clouds, meshes, folders of them, or -.")],
     output: shared.Destination = None,
     quality: Annotated[
         int | None,
@@ -81,7 +78,7 @@ def compress(
     runner = Runner(_describe, _warning, jobs, scheduler, quiet, json, force, skip_existing)
     found = find_inputs(inputs, SURE_SUFFIXES, include or ())
     only = only_target(found, output)
-    if only == STANDARD and sys.stdout.isatty():
+    if only == STANDARD and os.isatty(1):
         raise OptionError("compressed data is not written to a terminal; name a file with -o")
     work = Work(Compress(options, measures=json or not quiet), tuple(weights or ()), device, effort)
     runner.run(work, found, plan(found, cloud_survey(options), only, output), "written")

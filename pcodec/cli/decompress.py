@@ -1,9 +1,8 @@
 """`pcodec decompress`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from pcodec.cli import options as shared
 from pcodec.cli.printing import counted
@@ -17,9 +16,7 @@ from pcodec.tasks import Decompress, Figures, Work
 
 
 def decompress(
-    inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help=".pcz files, folders of them, or -.", readable=False)
-    ],
+    inputs: shared.PackedFiles,
     output: shared.Destination = None,
     format: Annotated[
         str | None,

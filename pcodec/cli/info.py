@@ -1,7 +1,6 @@
 """`pcodec info`."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -14,9 +13,7 @@ from pcodec.inputs import find_inputs
 
 
 def info(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help=".pcz files, folders of them, or -.", readable=False)
-    ],
+    files: shared.PackedFiles,
     include: shared.Include = None,
     json: shared.Json = False,
 ) -> None:

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from pcodec.cli.printing import hush
 from pcodec.model.device import Device
 
+PackedFiles = Annotated[list[str], Argument(metavar="FILE...", help=".pcz files, folders of them, or -.")]
 Output = Annotated[
     str | None, Option("--output", "-o", metavar="FILE|DIR", help="The file to write, or a folder for several.")
 ]

@@ -1,7 +1,6 @@
 """What `compress`, `decompress` and `check` share: running a batch, and telling what became of each file."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -97,12 +96,11 @@ def describe_mode(figures: Figures) -> str:
             return "lossless"
         case "precision":
             steps = figures["precision"]
-            setting = "step " + ",".join(f"{step:g}" for step in (steps if len(set(steps)) > 1 else steps[:1]))
+            settings = ["step " + ",".join(f"{step:g}" for step in (steps if len(set(steps)) > 1 else steps[:1]))]
         case _:
-            setting = (f"quality {figures['quality']}, " if figures["quality"] else "") + counted(
-                figures["codes"], "code"
-            )
-    return f"lossy {figures['mode']} mode, {setting}"
+            settings = [f"quality {figures['quality']}"] * bool(figures["quality"])
+            settings += [counted(figures["codes"], "code")] * bool(figures["codes"])
+    return ", ".join([f"lossy {figures['mode']} mode", *settings])
 
 
 def describe_bound(figures: Figures) -> str:
@@ -114,6 +112,6 @@ def describe_bound(figures: Figures) -> str:
 def _is_standard_output(target: Path | None) -> bool:
     """Also under another name, such as /dev/stdout."""
     try:
-        return target == STANDARD or bool(target and os.path.samestat(target.stat(), os.fstat(sys.stdout.fileno())))
+        return target == STANDARD or bool(target and os.path.samestat(target.stat(), os.fstat(1)))
     except OSError:
         return False
