@@ -1,17 +1,18 @@
 """The `.pcz` container: a header and blocks, in checksummed zstd frames. See docs/format.md."""
 
+import io
 import shutil
 import struct
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import zstandard
 
-from pcodec.errors import FormatError
+from pcodec.errors import CloudError, FormatError
 from pcodec.schema import Schema
 from pcodec.spool import Spool
 from pcodec.varints import Cursor, unsigned
@@ -24,6 +25,7 @@ LARGEST_FRAME = 2**28
 MOST_BLOCK_ROWS = 2**19
 LONGEST_FRAME_HEADER = 18
 READ_BYTES = 2**16
+FEED_BYTES = 2**11  # zstd can make 64 MiB of these, and sees that a frame is too long only at its end
 
 
 class Mode(IntEnum):
@@ -92,14 +94,10 @@ class Header:
     is_partial: bool = False  # the user left out some fields
 
     def pack(self) -> bytes:
-        flags = (
-            *map(bool, (self.autoencoder, self.octree, self.filler)),
-            self.by_max_error,
-            self.keeps_order,
-            self.is_partial,
-        )
+        hashes = self.autoencoder, self.octree, self.filler
+        flags = *map(bool, hashes), self.by_max_error, self.keeps_order, self.is_partial
         head = MAGIC + bytes([VERSION]) + unsigned(self.mode + 8 * self.quality, _bits(flags))
-        head += self.autoencoder + self.octree + self.filler + self.schema.pack()
+        head += b"".join(hashes) + self.schema.pack()
         if self.autoencoder:
             head += unsigned(self.codes, self.schema.points.rows - self.capsule_points)
         if self.mode == Mode.SURFACE:
@@ -116,32 +114,23 @@ class Header:
                 f"the file is of format version {version}, and this pcodec reads {VERSION}; upgrade pcodec"
             )
         (quality, mode), flags = divmod(cursor.below(80), 8), cursor.below(64)
+        if mode >= len(Mode):
+            raise FormatError("the file uses a mode that this pcodec lacks; upgrade pcodec")
         autoencoder, octree, filler = (cursor.take(HASH_BYTES * (flags >> bit & 1)) for bit in range(3))
-        schema = Schema.unpack(cursor)
+        try:
+            schema = Schema.unpack(cursor)
+        except CloudError as error:
+            raise FormatError(f"the file is damaged: {error}") from None
         count, codes, drawn = schema.points.rows, 0, 0
         if autoencoder:
             codes, drawn = cursor.below(count + 1), count - cursor.below(count + 1)
         bound = struct.unpack("<d", bytes(4) + cursor.take(4))[0] if mode == Mode.SURFACE else 0.0
         steps = struct.unpack("<3d", cursor.take(24)) if mode == Mode.PRECISION else ()
         in_range = 0 <= bound < np.inf and all(0 < step < np.inf for step in steps)
-        if mode >= len(Mode) or bool(quality) != (mode <= Mode.POINTS) or not in_range:
+        if bool(quality) != (mode <= Mode.POINTS) or not in_range:
             raise FormatError("the file is damaged: its header is impossible")
-        by_max_error, keeps_order, is_partial = (bool(flags >> bit & 1) for bit in range(3, 6))
-        counts = codes, drawn
-        return cls(
-            Mode(mode),
-            schema,
-            quality,
-            autoencoder,
-            octree,
-            filler,
-            *counts,
-            bound,
-            by_max_error,
-            steps,
-            keeps_order,
-            is_partial,
-        )
+        header = cls(Mode(mode), schema, quality, autoencoder, octree, filler, codes, drawn, bound, steps=steps)
+        return replace(header, by_max_error=bool(flags & 8), keeps_order=bool(flags & 16), is_partial=bool(flags & 32))
 
 
 class Writer:
@@ -212,15 +201,20 @@ class Reader:
                 raise FormatError(
                     "not a .pcz file, or a damaged one: a zstd frame lacks its checksum or its right size"
                 )
-            pieces = [frame.decompress(self._unread)]
-            while not frame.eof and (more := self._file.read(READ_BYTES)):
-                pieces.append(frame.decompress(more))
+            content, fed = io.BytesIO(), 0
+            while not frame.eof and content.tell() <= declared.content_size:
+                if fed >= len(self._unread):
+                    self._unread, fed = self._file.read(READ_BYTES), 0
+                    if not self._unread:
+                        raise FormatError("the file is cut short")
+                content.write(frame.decompress(self._unread[fed : fed + FEED_BYTES]))
+                fed += FEED_BYTES
         except zstandard.ZstdError as error:
             raise FormatError(f"the file is damaged: {str(error).rpartition(': ')[2].lower()}") from None
         if not frame.eof:
-            raise FormatError("the file is cut short")
-        self._unread = frame.unused_data
-        return b"".join(pieces)
+            raise FormatError("the file is damaged: a zstd frame holds more than it states")
+        self._unread = frame.unused_data + self._unread[fed:]
+        return content.getvalue()
 
 
 def is_packed(start: bytes) -> bool:

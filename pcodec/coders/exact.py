@@ -19,6 +19,7 @@ from pcodec.varints import Cursor, sized, unsigned
 
 BLOCK_ROWS = 2**18
 BLOCK_VALUES = 2**22
+MOST_VALUES = 10 * 2**20  # that a reader takes: a full block, its lists, and the bytes of packed colours
 PLAIN_ROWS = 256  # fewer teach a model nothing, and are left to zstd
 MOST_ABREAST = 16  # lists of one length up to this are coded as so many columns
 BYTE, LENGTH = np.dtype(np.uint8), np.dtype(np.int32)
@@ -34,12 +35,9 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, schema: Schema) -> "Layout":
-        scales = (
-            [abs(scale) if 0 < abs(scale) < np.inf else 1 for scale in schema.scaling.scales]
-            if schema.scaling
-            else [1, 1, 1]
-        )
-        return cls(schema.axes, scales, schema.width * schema.is_organised)
+        scales = schema.scaling.scales if schema.scaling else (1, 1, 1)
+        units = [abs(scale) if 0 < abs(scale) < np.inf else 1 for scale in scales]
+        return cls(schema.axes, units, schema.width * schema.is_organised)
 
 
 def block_rows(table: Table, width: int = 0) -> int:
@@ -62,9 +60,8 @@ def in_blocks(stream: Stream) -> Iterator[Chunk]:
 
 def encode_block(table: Table, rows: Rows, layout: Layout, effort: int) -> Block:
     count = length(rows)
-    is_plain = count < PLAIN_ROWS or (
-        table.fields[0].dtype == BYTE and table.columns == 1 and not table.fields[0].lengths
-    )
+    is_bytes = table.fields[0].dtype == BYTE and table.columns == 1 and not table.fields[0].lengths
+    is_plain = count < PLAIN_ROWS or is_bytes
     positions, fields = encode_fields(table.fields, rows, layout, effort, is_plain=is_plain)
     parts = {Part.POSITIONS: positions, Part.FIELDS: fields} if layout.axes else {Part.ELEMENTS: fields}
     return Block(Kind.PLAIN if is_plain else Kind.ROWS, count, parts)
@@ -121,7 +118,7 @@ def decode_fields(
         total = cursor.below(MOST_LIST_VALUES + 1)
         ragged[name] = total, [cursor.sized() for _ in range(0, total, BLOCK_ROWS)]
     dtypes = [dtype for field in fields for dtype in _types(field, abreast)]
-    if count * sum(field.shape[0] if field.shape else 1 for field in fields) > 2 * BLOCK_VALUES:
+    if count * len(dtypes) + sum(total for total, _ in ragged.values()) > MOST_VALUES:
         raise FormatError("the file is damaged: a block has too many values")
     if is_plain or not dtypes:
         plain = Cursor(positions + cursor.rest())
@@ -141,10 +138,10 @@ def decode_fields(
 
 def _with_short_lists(rows: Rows) -> Iterator[Rows]:
     count = length(rows)
-    if all(len(values.values) <= MOST_LIST_VALUES for values in rows.values() if isinstance(values, Lists)):
+    if sum(len(values.values) for values in rows.values() if isinstance(values, Lists)) <= MOST_LIST_VALUES:
         yield rows
     elif count == 1:
-        raise CloudError(f"a list is longer than the limit of {MOST_LIST_VALUES:,} values")
+        raise CloudError(f"the lists of one row are past the limit of {MOST_LIST_VALUES:,} values")
     else:
         yield from _with_short_lists(sliced(rows, slice(count // 2)))
         yield from _with_short_lists(sliced(rows, slice(count // 2, None)))
@@ -177,7 +174,10 @@ def _columns(field: Field, values: Any, abreast: dict[str, int]) -> list[NDArray
 
 def _field(field: Field, columns: list[NDArray[Any]], abreast: dict[str, int], ragged: dict[str, NDArray[Any]]) -> Any:
     if field.lengths:
-        size, most = abreast[field.name], np.iinfo(field.lengths).max
+        size, most = (
+            abreast[field.name],
+            np.iinfo(field.lengths).max if field.lengths.kind in "iu" else MOST_LIST_VALUES,
+        )
         sizes = np.full(len(columns[0]), size) if size else columns[0].astype(np.int64)
         values = np.stack(columns, axis=1).ravel() if size else ragged[field.name]
         if sizes.min() < 0 or sizes.max() > most or sizes.sum() != len(values):
@@ -197,12 +197,8 @@ def _decode_values(pieces: list[bytes], dtype: np.dtype[Any], total: int, is_pla
     if is_plain:
         return np.frombuffer(Cursor(b"".join(pieces)).take(total * dtype.itemsize), dtype)
     counts = (min(BLOCK_ROWS, total - start) for start in range(0, total, BLOCK_ROWS))
-    return np.concatenate(
-        [
-            np.empty(0, dtype),
-            *(decode_rows(b"", piece, [dtype], count)[0] for piece, count in zip(pieces, counts, strict=True)),
-        ]
-    )
+    parts = [decode_rows(b"", piece, [dtype], count)[0] for piece, count in zip(pieces, counts, strict=True)]
+    return np.concatenate([np.empty(0, dtype), *parts])
 
 
 def _checksum(columns: Sequence[NDArray[Any]]) -> bytes:

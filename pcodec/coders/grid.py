@@ -81,12 +81,11 @@ def from_cells(schema: Schema, rows: Rows, steps: Sequence[float]) -> Rows:
     """The axes in the schema's own numbers."""
     for axis, (name, step) in enumerate(zip(schema.axes, steps, strict=True)):
         with np.errstate(all="ignore"):
+            dtype = schema.points.field(name).dtype
             if schema.scaling:
-                rows[name] = (rows[name] - np.rint(schema.scaling.offsets[axis] / step)).astype(
-                    schema.points.field(name).dtype
-                )
+                rows[name] = (rows[name] - np.rint(schema.scaling.offsets[axis] / step)).astype(dtype)
             else:
-                rows[name] = grid_of(step).values(rows[name], schema.points.field(name).dtype)
+                rows[name] = grid_of(step).values(rows[name], dtype)
     return rows
 
 

@@ -94,7 +94,8 @@ class Partition(Sequence[Rows]):
     def _sort(self, start: int) -> I32s:
         records = self._spool.read(start, self._stretch)
         leaves = np.empty(length(as_rows(records)), np.int32)
-        _route(positions(self._schema, as_rows(records), np.float64), self._nodes, self._cuts, leaves)
+        points: NDArray[Any] = positions(self._schema, as_rows(records), np.float64)
+        _route(points, self._nodes, self._cuts, leaves)
         order = np.argsort(leaves.astype(np.min_scalar_type(len(self._cuts))), kind="stable")
         self._spool.write(start, _opaque(records).take(order))
         return np.bincount(leaves, minlength=len(self._cuts)).astype(np.int32)

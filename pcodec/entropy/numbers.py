@@ -18,6 +18,7 @@ from pcodec.native.lanes import (
     bit_length,
     maximum,
     minimum,
+    quarter_octaves,
     ramp,
     store,
     true_lanes,
@@ -25,6 +26,7 @@ from pcodec.native.lanes import (
     wrapped_product,
 )
 
+MIXER = 0x2545F4914F6CDD1D
 GUESSES = 8
 TRUSTS = 8  # how many bumps each guess has, from a sure one to a vague one
 CONTEXT_ROWS = 256  # for each of the caller's eight contexts
@@ -41,7 +43,7 @@ LOGITS = PLACES + PLACE_ROWS * SYMBOLS
 
 GATES = 64
 FIRST_GAIN = 2**15  # in 65,536ths of a digit's even chance, like `LEAST_GAIN`
-LEAST_GAIN = 2**12
+LEAST_GAIN = 2**11
 PROBE = 32  # a kind of digit that gains nothing is still tried once in so many times
 
 
@@ -57,16 +59,14 @@ def fresh_number_odds() -> NumberOdds:
 
 @inlined
 def quarters(misses: Vector) -> Vector:
-    """About 4 log2(2 |miss| + 1), for a number or each lane."""
-    odd = (abs(misses) & 2**56 - 1) * 2 + 1
-    length = bit_length(odd)
-    return 4 * length - 8 + ((odd << 2) >> (length - 1))
+    """About 4 log2(2 |miss| + 1), for a number or each lane. A miss is below 2^51."""
+    return quarter_octaves(abs(misses) * 2 + 1)
 
 
 @inlined
 def hashed(key: int) -> int:
     """24 well mixed bits."""
-    return wrapped_product(key, 0x2545F4914F6CDD1D) >> 40 & 2**24 - 1
+    return wrapped_product(key, MIXER) >> 40 & 2**24 - 1
 
 
 @inlined
@@ -104,13 +104,13 @@ def code_digits(
         digit, gradient = code_symbol(coder, odds, GUESSES + 1, first_of(count), value - low >> shift)
         gain = (ONE_BIT - gradient[digit]) * count - ONE_BIT >> 4
         model.gains[gate] += gain - model.gains[gate] >> 7
-        low, bits, stage = low + (digit << shift), shift, stage + 1
+        low, bits, stage = low + (min(digit, count - 1) << shift), shift, stage + 1
     return low + code_bits(coder, value - low, bits)
 
 
 @inlined
 def code_miss(coder: Coder, model: NumberOdds, miss: int, guesses: Vector, expected: Vector, contexts: Vector) -> int:
-    """A number's distance from its prediction. The guesses are distances too, and the last is the prediction's own 0."""
+    """A number's distance from its prediction. The guesses are distances too, the last being the prediction's 0."""
     odds, own = model.odds, expected[GUESSES - 1]
     shift = min(max(own - 8 >> 2, 0), WIDEST - 8)
     scaled = guesses >> shift

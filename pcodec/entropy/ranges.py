@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcodec.errors import FormatError
 from pcodec.native import inlined
 from pcodec.native.lanes import I64s, U32s, quotient
 
@@ -25,8 +26,13 @@ def writer(most_symbols: int) -> Coder:
 
 
 def reader(data: bytes) -> Coder:
-    words = np.frombuffer(data + bytes(-len(data) % 4 + 8), ">u4").astype(np.uint32)
+    words = np.frombuffer(data + bytes(-len(data) % 4 + 12), ">u4").astype(np.uint32)
     return Coder(np.array([int(words[0]) << 30 | int(words[1]) >> 2, WINDOW, 1]), words, True)
+
+
+def require_data(coder: Coder) -> None:
+    if has_run_out(coder):
+        raise FormatError("the file is damaged: a block's coded data ends early")
 
 
 def bits_written(coder: Coder) -> float:
@@ -34,7 +40,7 @@ def bits_written(coder: Coder) -> float:
 
 
 def finish(coder: Coder) -> bytes:
-    """The shortest bytes that, followed by zeros, lie in the range."""
+    """The words so far, and the fewest more bytes that lie in the range when zeros follow."""
     low, width, place = coder.state.tolist()
     if place == len(coder.words) - 1:
         raise OverflowError("the range coder was given too little room")
@@ -44,7 +50,13 @@ def finish(coder: Coder) -> bytes:
     while carry:
         place -= 1
         carry, words[place] = divmod(int(words[place]) + 1, 2**32)
-    return words.astype(">u4").tobytes().rstrip(b"\0")
+    data = words.astype(">u4").tobytes()
+    return data[:-4] + data[-4:].rstrip(b"\0")
+
+
+@inlined
+def has_run_out(coder: Coder) -> int:
+    return coder.reading and coder.state[PLACE] == len(coder.words) - 1
 
 
 @inlined

@@ -58,7 +58,7 @@ def power_of_half(exponents: Vector) -> Vector:
 
 @inlined
 def first_of(count: int) -> Vector:
-    """Logits that allow only so many symbols."""
+    """Logits that allow only so many symbols. Damaged data can still name the others."""
     return where(ramp(SYMBOLS) < count, ramp(SYMBOLS) * 0, IMPOSSIBLE)
 
 
@@ -70,7 +70,7 @@ def slid(start: Vector, places: Vector) -> Vector:
 
 @inlined
 def code_symbol(coder: Coder, odds: Odds, rows: int, logits: Vector, symbol: int) -> tuple[int, Vector]:
-    """Code by `logits` plus the first `rows` rows. The gradient is what the symbol's own lane lacked of 1, and so on."""
+    """Code by `logits` plus the first `rows` rows. The gradient is each lane's truth, 0 or 1, less its chance."""
     for row in range(rows):
         logits = logits + load(odds.logits, odds.rows[row], SYMBOLS)
     shares = power_of_half((largest(logits) - logits) >> 10 & 2**22 - 1) + 1

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from pcodec.entropy.symbols import SYMBOLS
 from pcodec.native import inlined
-from pcodec.native.lanes import I16s, I32s, Vector, aligned, load, maximum, minimum, pair_products, store
+from pcodec.native.lanes import I16s, I32s, Vector, aligned, load, maximum, minimum, pair_products, paired, store
 
 WIDE, NARROW = 128, 32  # the two hidden layers
-PAIRED = 2 * NARROW
+PAIRED, PAIRED_SYMBOLS = 2 * NARROW, 2 * SYMBOLS
 FIRST_HALF, SECOND_HALF, IS_LONE = range(3)  # the outputs; the last shares the second's hidden layer
 ONE = 2**8  # in a hidden layer
 CEILING = 8 * ONE - 1
@@ -22,7 +22,7 @@ MIDDLE_BITS, LAST_BITS = 10, 20  # after the point, in those layers' weights
 INERTIA = 10
 
 # Where each kind of row starts.
-LINES = 0  # 25 lines of five cells around the node, at its own level
+LINES = 0  # 25 lines of five cells around the node, at its own level; an empty one adds nothing
 CODED = LINES + 25 * 32  # each half of each of 27 neighbours' children, where those are known
 SLABS = CODED + 27 * 2 * 16  # for each axis, which halves the last three nodes of that coordinate filled
 PLACES = SLABS + 3 * 64  # the node's place in its parent, and whether it is known to hold several points
@@ -43,8 +43,9 @@ class Network(NamedTuple):
     middle: I16s
     bias: I32s
     last: I32s
+    coarse: I16s  # the last layer without its lowest bits, which only learning needs, and paired like the middle one
     wide: I16s  # the activations
-    narrow: I32s
+    narrow: I16s
 
 
 def fresh_network(tensors: dict[str, NDArray[Any]]) -> Network:
@@ -53,7 +54,9 @@ def fresh_network(tensors: dict[str, NDArray[Any]]) -> Network:
     for layer, name in zip(layers, SHAPES, strict=True):
         layer[:] = tensors[name].ravel()
     first, middle, bias, last = layers
-    return Network(first, middle, bias, last, aligned(WIDE, np.int16), aligned(NARROW, np.int32))
+    coarse = aligned(3 * NARROW * SYMBOLS, np.int16)
+    coarse[:] = (tensors["last"][:, :-1] >> 8).reshape(-1, 2, SYMBOLS).transpose(0, 2, 1).ravel()
+    return Network(first, middle, bias, last, coarse, aligned(WIDE, np.int16), aligned(NARROW, np.int16))
 
 
 @inlined
@@ -68,17 +71,26 @@ def think(network: Network, sums: Vector, half: int) -> None:
 
 @inlined
 def logits_of(network: Network, output: int) -> Vector:
-    start = output * (NARROW + 1) * SYMBOLS
-    logits = load(network.last, start + NARROW * SYMBOLS, SYMBOLS)
-    for unit in range(NARROW):
-        logits = logits + (load(network.last, start + unit * SYMBOLS, SYMBOLS) >> 8) * network.narrow[unit]
+    logits = load(network.last, (output * (NARROW + 1) + NARROW) * SYMBOLS, SYMBOLS)
+    for unit in range(0, NARROW, 2):
+        weights = load(network.coarse, (output * NARROW + unit) * SYMBOLS, PAIRED_SYMBOLS)
+        logits = logits + pair_products(weights, network.narrow, unit)
     return logits
 
 
 @inlined
 def learn(network: Network, output: int, gradient: Vector) -> None:
     gradient = (gradient + 8) >> 4
-    for unit in range(NARROW):
-        start = (output * (NARROW + 1) + unit) * SYMBOLS
-        step = (gradient * network.narrow[unit] + 2 ** (INERTIA + 3)) >> INERTIA + 4
-        store(network.last, start, load(network.last, start, SYMBOLS) + step)
+    for unit in range(0, NARROW, 2):
+        pair = paired(_stepped(network, output, unit, gradient), _stepped(network, output, unit + 1, gradient))
+        store(network.coarse, (output * NARROW + unit) * SYMBOLS, pair)
+
+
+@inlined
+def _stepped(network: Network, output: int, unit: int, gradient: Vector) -> Vector:
+    start = (output * (NARROW + 1) + unit) * SYMBOLS
+    weights = load(network.last, start, SYMBOLS) + (
+        (gradient * network.narrow[unit] + 2 ** (INERTIA + 3)) >> INERTIA + 4
+    )
+    store(network.last, start, weights)
+    return weights >> 8

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain
 
 import numpy as np
 
@@ -18,37 +18,15 @@ from pcodec.stream import Chunk, Rows, Stream
 from pcodec.threads import map_in_threads
 
 TRIAL_ROWS = {1: 2**13, 2: 2**15, 3: 2**18}  # by effort
+CLOSE = 1.15  # a cloud of one block is coded both ways if its first rows leave less between them
 
 Coded = tuple[list[Block], grid.Rounding]
 
 
 def compress(stream: Stream, job: Job) -> Outcome:
-    schema, steps, effort = stream.schema, tuple(map(float, job.options.steps)), job.options.effort
-
-    def encode(rows: Rows, keeps_order: bool) -> Coded:
-        cells, rounding = grid.to_cells(schema, rows, steps)
-        if keeps_order:
-            return grid.encode_in_order(schema, cells, steps, effort), rounding
-        return grid.encode_as_tree(schema, cells, steps, effort, job.models.octree), rounding
-
-    def in_order(chunk: Chunk) -> Coded:
-        if chunk.table == schema.points_at:
-            return encode(chunk.rows, True)
-        return [exact.encode_block(schema.tables[chunk.table], chunk.rows, exact.Layout(), effort)], grid.Rounding()
-
-    def reordered() -> Iterator[Callable[[], Coded]]:
-        later: list[Chunk] = []
-        points = takewhile(lambda chunk: chunk.table == schema.points_at or later.append(chunk), stream.chunks)
-        blocks = Partition(schema, (chunk.rows for chunk in points), job.threads)
-        yield from (partial(lambda number: encode(blocks[number], False), number) for number in range(len(blocks)))
-        yield from (partial(in_order, chunk) for chunk in exact.in_blocks(Stream(schema, chain(later, stream.chunks))))
-
-    keeps_order = job.options.keep_order or _order_matters(schema)
-    if not keeps_order:
-        trials = map_in_threads(partial(encode, stream.first_points(TRIAL_ROWS[effort])), (True, False), job.threads)
-        ordered, tree = (sum(len(block.pack()) for block in blocks) for blocks, _ in trials)
-        keeps_order = ordered <= tree
-    tasks = (partial(in_order, chunk) for chunk in exact.in_blocks(stream)) if keeps_order else reordered()
+    schema, steps = stream.schema, tuple(map(float, job.options.steps))
+    keeps_order, whole = (True, None) if job.options.keep_order or _order_matters(schema) else _try_both(stream, job)
+    tasks = _in_order(stream, job) if keeps_order and not whole else _reordered(stream, job, whole)
     total, has_tree = grid.Rounding(), False
     for blocks, rounding in map_in_threads(lambda task: task(), tasks, job.threads):
         total = total.plus(rounding)
@@ -60,16 +38,68 @@ def compress(stream: Stream, job: Job) -> Outcome:
     return Outcome(header, max(steps) * (total.squares / max(total.points, 1)) ** 0.5, max(steps) * total.worst)
 
 
+def _encode_points(schema: Schema, job: Job, rows: Rows, keeps_order: bool) -> Coded:
+    steps, effort = tuple(map(float, job.options.steps)), job.options.effort
+    cells, rounding = grid.to_cells(schema, rows, steps)
+    if keeps_order:
+        return grid.encode_in_order(schema, cells, steps, effort), rounding
+    return grid.encode_as_tree(schema, cells, steps, effort, job.models.octree), rounding
+
+
+def _try_both(stream: Stream, job: Job) -> tuple[bool, Coded | None]:
+    """Whether the points' own order is the cheaper, and their blocks if the trial took them all."""
+    table = stream.schema.points
+    block = exact.block_rows(table)
+    for count in (min(TRIAL_ROWS[job.options.effort], block), block):
+        encode = partial(_encode_points, stream.schema, job, stream.first_points(count))
+        trials = list(map_in_threads(encode, (False, True), job.threads))
+        tree, ordered = (sum(len(block.pack()) for block in blocks) for blocks, _ in trials)
+        if count == table.rows:
+            return ordered <= tree, trials[ordered <= tree]
+        if block < table.rows or job.options.effort == 1 or not 1 / CLOSE < ordered / tree < CLOSE:
+            break
+    return ordered <= tree, None
+
+
+def _in_order(stream: Stream, job: Job) -> Iterator[Callable[[], Coded]]:
+    schema = stream.schema
+
+    def encode(chunk: Chunk) -> Coded:
+        if chunk.table == schema.points_at:
+            return _encode_points(schema, job, chunk.rows, True)
+        block = exact.encode_block(schema.tables[chunk.table], chunk.rows, exact.Layout(), job.options.effort)
+        return [block], grid.Rounding()
+
+    return (partial(encode, chunk) for chunk in exact.in_blocks(stream))
+
+
+def _reordered(stream: Stream, job: Job, whole: Coded | None) -> Iterator[Callable[[], Coded]]:
+    """The points as trees, unless they are coded already, and then the tables that follow them."""
+    schema, later = stream.schema, list[Chunk]()
+
+    def points() -> Iterator[Rows]:
+        for chunk in stream.chunks:
+            if chunk.table != schema.points_at:
+                later.append(chunk)
+                return
+            yield chunk.rows
+
+    def encode(number: int) -> Coded:
+        return whole or _encode_points(schema, job, blocks[number], False)
+
+    blocks = Partition(schema, points(), job.threads)
+    yield from (partial(encode, number) for number in range(len(blocks)))
+    yield from _in_order(Stream(schema, chain(later, stream.chunks)), job)
+
+
 def decode(header: Header, table: Table, block: Block, models: Models) -> Rows:
     return grid.decode_block(header.schema, block, header.steps, models.octree if header.octree else None)
 
 
 def _order_matters(schema: Schema) -> bool:
     """Other elements may name points by their place, but nothing after a LAS file's points does."""
-    has_elements = any(table.rows for table in schema.tables if table is not schema.points) and schema.format not in (
-        "las",
-        "laz",
-    )
+    others = schema.tables[: schema.points_at if schema.format in ("las", "laz") else None]
+    has_elements = any(table.rows for table in others if table is not schema.points)
     has_lists = any(field.lengths for field in schema.others)
     return has_elements or has_lists or schema.is_organised or schema.points.rows < exact.PLAIN_ROWS
 

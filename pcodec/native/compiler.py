@@ -14,10 +14,11 @@ from numba.extending import intrinsic, register_jitable
 from pcodec.native.kernel import ENTRY, INLINED, parameter_kinds
 from pcodec.native.lowering import I64, Buffer
 
-OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}  # no allocation and no exceptions
+# No allocation, no exceptions, and no time spent looking for array expressions.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_rewrites": True}
 LIBRARY_CALLS = ("llvm.", "memset", "memcpy", "memmove")
 
-_registered: set[object] = set()
+_registered: set[Any] = set()
 
 
 def compiled(function: Any, machine: Any) -> bytes:
@@ -63,6 +64,6 @@ def _unpacked(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> An
     if isinstance(kind, Buffer):
         data = builder.inttoptr(next(words), context.get_value_type(types.CPointer(kind.element)))
         return cgutils.make_anonymous_struct(builder, [data, next(words)])
-    if isinstance(kind, types.BaseTuple):
-        return context.make_tuple(builder, kind, [_unpacked(context, builder, part, words) for part in kind])
+    if hasattr(kind, "types"):  # a tuple
+        return context.make_tuple(builder, kind, [_unpacked(context, builder, part, words) for part in kind.types])
     return builder.bitcast(next(words), ir.DoubleType()) if kind == types.float64 else next(words)

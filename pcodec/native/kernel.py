@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, Generic, ParamSpec, TypeVar, get_args
 
 import numpy as np
@@ -29,7 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 ENTRY = "entry"
 CHECK_BOUNDS = bool(os.environ.get("PCODEC_CHECK_BOUNDS"))  # for tests: a wrong index then kills the process
-INLINED: set[object] = set()
+INLINED: set[Any] = set()
 
 _loading = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit a lock that another thread holds
@@ -116,12 +116,14 @@ def _function_fingerprint(function: FunctionType) -> str:
     """All that decides a function's machine code: its own code, and every global that it names."""
     code, scope = function.__code__, function.__globals__
     named = [*function.__annotations__.values(), *(scope[name] for name in code.co_names if name in scope)]
+    modules = [vars(value) for value in named if isinstance(value, ModuleType)]
+    named += [module[name] for module in modules for name in code.co_names if name in module]
     parts = code.co_code, code.co_consts, code.co_names, list(map(_fingerprint, named))
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def _fingerprint(value: Any) -> str:
-    if isinstance(value, FunctionType):
+    if isinstance(value, FunctionType | ModuleType):
         return _function_fingerprint(value) if value in INLINED else value.__name__
     if isinstance(value, type) and issubclass(value, tuple):
         return repr([(name, _fingerprint(hint)) for name, hint in value.__annotations__.items()])

@@ -37,6 +37,10 @@ def load(array: NDArray[Any], start: int, lanes: int) -> Vector:
     return array[start : start + lanes].copy()
 
 
+def gathered(array: NDArray[Any], places: Vector) -> Vector:
+    return array[places]
+
+
 def store(array: NDArray[Any], start: int, values: Vector) -> None:
     array[start : start + len(values)] = values.astype(array.dtype)
 
@@ -99,6 +103,11 @@ def moved_up(values: Vector) -> Vector:
     return np.concatenate([values[:1] * 0, values[:-1]])
 
 
+def paired(first: Vector, second: Vector) -> Vector:
+    """The low halves of two int32 vectors, lane by lane in turn."""
+    return np.stack([first, second], axis=1).astype(np.int16).ravel()
+
+
 def pair_products(weights: Vector, pairs: I16s, start: int) -> Vector:
     """int32 dot products of each pair of int16 lanes with the two numbers at `start`."""
     return weights.reshape(-1, 2).astype(np.int32) @ pairs[start : start + 2]
@@ -109,8 +118,19 @@ def bit_length(values: Any) -> Any:
     return np.vectorize(lambda value: int(value).bit_length(), [np.asarray(values).dtype])(values)
 
 
+def quarter_octaves(values: Any) -> Any:
+    """Four times the highest bit's place, plus the two bits below it. Lanes, from 1 and below 2^52, become int32."""
+    place = bit_length(values) - 1
+    return (4 * place + ((np.asarray(values, np.int64) << 2 >> place) & 3)).astype(np.int32)
+
+
 def bit_count(value: int) -> int:
     return int(value).bit_count()
+
+
+def lowest_bit(value: int) -> int:
+    """Its place, in a number that is not 0."""
+    return int(value & -value).bit_length() - 1
 
 
 def quotient(dividend: int, divisor: int) -> int:

@@ -15,7 +15,7 @@ from pcodec.native.kernel import CHECK_BOUNDS
 I1, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
-class Buffer(types.Type):  # type: ignore[misc]
+class Buffer(types.Type):
     """A flat array: its address and size, with no reference count and no negative indices."""
 
     def __init__(self, element: Any) -> None:
@@ -23,22 +23,24 @@ class Buffer(types.Type):  # type: ignore[misc]
         super().__init__(f"Buffer({element})")
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):
     def __init__(self, element: Any, count: int) -> None:
         self.element, self.count = element, count
         super().__init__(f"Lanes({element}, {count})")
 
 
 @register_model(Buffer)
-class _BufferModel(models.StructModel):  # type: ignore[misc]
+class _BufferModel(models.StructModel):
     def __init__(self, manager: Any, kind: Buffer) -> None:
-        super().__init__(manager, kind, [("data", types.CPointer(kind.element)), ("size", types.int64)])
+        members = [("data", types.CPointer(kind.element)), ("size", types.int64)]
+        super().__init__(manager, kind, members)  # type: ignore[no-untyped-call]
 
 
 @register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), kind.count))
+        vector = ir.VectorType(manager.lookup(kind.element).get_value_type(), kind.count)
+        super().__init__(manager, kind, vector)  # type: ignore[no-untyped-call]
 
 
 class Site:
@@ -76,9 +78,9 @@ class Site:
         function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.{suffix}")
         return self.builder.call(function, arguments)
 
-    def address(self, number: int, count: int, kind: Any = None) -> Any:
-        """Of `count` elements, given by an array argument and the index after it."""
-        builder, index = self.builder, self.operand(number + 1)
+    def address(self, number: int, count: int, kind: Any = None, index: Any = None) -> Any:
+        """Of `count` elements, given by an array argument and by `index` or else the next argument."""
+        builder, index = self.builder, index or self.operand(number + 1)
         data, size = (builder.extract_value(self.values[number], part) for part in range(2))
         if CHECK_BOUNDS:
             below, above = builder.icmp_signed("<", index, I64(0)), builder.sub(size, I64(count))
@@ -96,14 +98,15 @@ def lowers(function: Any, typer: Callable[..., Any]) -> Callable[[Callable[[Site
         def code(*call: Any) -> Any:
             return emit(Site(*call))
 
+        type_callable(function)(lambda _: typer)
         if getattr(function, "__module__", "") == lanes.__name__:
-            type_callable(function)(lambda _: typer)
             lower_builtin(function, types.VarArg(types.Any))(code)
             return
         rest = [types.Any] * (typer.__code__.co_argcount - 1)
-        type_callable(function)(lambda _: typer)
-        for first in ([Buffer, *rest], [Lanes, *rest], *([[types.Number, Lanes]] if len(rest) == 1 else [])):
-            lower_builtin(function, *first)(code)
+        for first in (Buffer, Lanes):
+            lower_builtin(function, first, *rest)(code)
+        if len(rest) == 1:
+            lower_builtin(function, types.Number, Lanes)(code)
 
     return register
 
@@ -158,6 +161,15 @@ def _load(site: Site) -> Any:
     return site.builder.load(site.address(0, site.result.count, site.context.get_value_type(site.result)), align=1)
 
 
+@lowers(lanes.gathered, lambda array, places: Lanes(array.element, places.count))
+def _gathered(site: Site) -> Any:
+    builder, result = site.builder, site.context.get_value_type(site.result)(None)
+    for lane in map(I32, range(site.result.count)):
+        index = site.converted(builder.extract_element(site.values[1], lane), site.kinds[1].element, types.int64)
+        result = builder.insert_element(result, builder.load(site.address(0, 1, index=index)), lane)
+    return result
+
+
 @lowers(lanes.store, lambda array, start, values: types.none)
 def _store(site: Site) -> None:
     values = site.operand(2, Lanes(site.kinds[0].element, site.kinds[2].count))
@@ -205,6 +217,14 @@ def _running_total(site: Site) -> Any:
     return values
 
 
+@lowers(lanes.paired, lambda first, second: Lanes(types.int16, 2 * first.count))
+def _paired(site: Site) -> Any:
+    builder, (first, second) = site.builder, site.values
+    low, shift = (first.type([number] * first.type.count) for number in (0xFFFF, 16))
+    both = builder.or_(builder.and_(first, low), builder.shl(second, shift))
+    return builder.bitcast(both, site.context.get_value_type(site.result))
+
+
 @lowers(lanes.pair_products, lambda weights, pairs, start: Lanes(types.int32, weights.count // 2))
 def _pair_products(site: Site) -> Any:
     builder, count = site.builder, site.kinds[0].count
@@ -219,6 +239,39 @@ def _bit_length(site: Site) -> Any:
     values = site.operand(0, site.result)
     width = site.converted(I64(getattr(values.type, "element", I64).width), types.int64, site.result)
     return site.builder.sub(width, site.call("ctlz", values.type, values, I1(0)))
+
+
+@lowers(
+    lanes.quarter_octaves, lambda values: Lanes(types.int32, values.count) if isinstance(values, Lanes) else types.int64
+)
+def _quarter_octaves(site: Site) -> Any:
+    """These are the top bits of a float that holds the number exactly. Few processors count a vector's bits as fast."""
+    builder, values = site.builder, site.values[0]
+    if not isinstance(site.result, Lanes):
+        zeros = site.call("ctlz", I64, site.operand(0), I1(0))
+        top = builder.lshr(builder.shl(site.operand(0), zeros), I64(61))
+        return builder.sub(builder.add(top, I64(4 * 62)), builder.shl(zeros, I64(2)))
+    count = values.type.count
+    if values.type.element == I64:
+        doubles = ir.VectorType(ir.DoubleType(), count)
+        raised = builder.bitcast(builder.or_(values, values.type([1075 << 52] * count)), doubles)  # plus 2^52
+        exact, fraction, bias = builder.fsub(raised, doubles([2.0**52] * count)), 52, 1023
+    else:
+        # At most the top 24 bits are kept.
+        kept = builder.select(
+            builder.icmp_signed("<", values, values.type([2**24] * count)),
+            values,
+            builder.and_(values, values.type([-256] * count)),
+        )
+        exact, fraction, bias = builder.sitofp(kept, ir.VectorType(ir.FloatType(), count)), 23, 127
+    top = builder.lshr(builder.bitcast(exact, values.type), values.type([fraction - 2] * count))
+    top = site.converted(top, site.kinds[0], site.result)
+    return builder.sub(top, top.type([4 * bias] * count))
+
+
+@lowers(lanes.lowest_bit, lambda value: types.int64)
+def _lowest_bit(site: Site) -> Any:
+    return site.call("cttz", I64, site.operand(0), I1(0))
 
 
 @lowers(lanes.bit_count, lambda value: types.int64)

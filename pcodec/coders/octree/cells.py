@@ -40,7 +40,7 @@ def encode_cells(cells: I64s, weights: Weights) -> tuple[bytes, I64s]:
     distinct, repeats = order[is_first], Numbers.of(np.diff(np.flatnonzero(is_first), append=len(cells)))
     depth = int(local.max()).bit_length()
     coder = ranges.writer(len(distinct) * (3 * depth + 4 * MOST_SYMBOLS))
-    _walk(coder, weights, keys[distinct], local[distinct], depth, repeats)
+    _walk(coder, weights, keys[distinct], local.take(distinct, axis=0), depth, repeats, np.array(origin) // strides)
     head = signed(*origin) + unsigned(*strides, depth, len(cells) - len(distinct))
     return head + repeats.pack() * (len(distinct) < len(cells)) + ranges.finish(coder), order
 
@@ -51,15 +51,22 @@ def decode_cells(data: bytes, count: int, weights: Weights) -> I64s:
     strides = [cursor.below(2**AXIS_BITS) for _ in range(3)]
     depth, distinct = cursor.below(AXIS_BITS + 1), count - cursor.below(count)
     repeats = Numbers.unpack(cursor, distinct) if distinct < count else Numbers.of(np.ones(count, np.int64))
-    if max(map(abs, origin)) > FARTHEST or repeats.low < 1 or repeats.high > count:
+    if max(map(abs, origin)) > FARTHEST or 0 in strides or repeats.low < 1 or repeats.high > count:
         raise FormatError("the file is damaged: an octree's header is impossible")
     local = np.zeros((distinct, 3), np.int32)
-    _walk(ranges.reader(data[cursor.position :]), weights, np.empty(0, np.int64), local, depth, repeats)
+    _walk(
+        ranges.reader(data[cursor.position :]),
+        weights,
+        np.empty(0, np.int64),
+        local,
+        depth,
+        repeats,
+        np.array(origin) // strides,
+    )
     if repeats.values.sum() != count:
         raise FormatError("the file is damaged: an octree does not hold its number of points")
-    return (np.repeat(local, repeats.values, axis=0) if distinct < count else local) * np.array(strides) + np.array(
-        origin
-    )
+    local = np.repeat(local, repeats.values, axis=0) if distinct < count else local
+    return local * np.array(strides) + np.array(origin)
 
 
 def _stride(values: I32s) -> int:
@@ -67,10 +74,11 @@ def _stride(values: I32s) -> int:
     return 1 if np.gcd.reduce(values[:: len(values) // 64 + 1]) == 1 else int(np.gcd.reduce(values)) or 1
 
 
-def _walk(coder: Coder, weights: Weights, keys: I64s, cells: I32s, depth: int, repeats: Numbers) -> None:
+def _walk(coder: Coder, weights: Weights, keys: I64s, cells: I32s, depth: int, repeats: Numbers, origin: I64s) -> None:
     leaves = code_tree(coder, weights.tensors, keys, len(cells), depth)
     corners = np.ascontiguousarray(leaves[:, :3])
     order = np.argsort(morton_keys(corners))
-    code_leaves(coder, corners.take(order, axis=0), leaves[order, 3].astype(np.uint8), cells)
+    code_leaves(coder, corners.take(order, axis=0), leaves[order, 3].astype(np.uint8), cells, origin)
+    ranges.require_data(coder)
     if repeats.low < repeats.high:
         repeats.code(coder, repeats.signal(), relatives.in_space(cells))

@@ -11,19 +11,37 @@ from pcodec.entropy.numbers import GUESSES, NumberOdds, code_digits, fresh_numbe
 from pcodec.entropy.ranges import Coder
 from pcodec.geometry.earlier import NEIGHBOURS, WEIGHT_BITS, earlier_neighbours, fit_weights, offsets_to
 from pcodec.native import Kernel, inlined
-from pcodec.native.lanes import I32s, U8s, Vector, as_i32, as_i64, load, ramp, smallest, total, vector, where
+from pcodec.native.lanes import (
+    I32s,
+    I64s,
+    U8s,
+    Vector,
+    as_i32,
+    as_i64,
+    bit_count,
+    load,
+    quotient,
+    ramp,
+    smallest,
+    total,
+    true_lanes,
+    vector,
+    where,
+)
 
 STIFFNESS = 9
 AXIS_APART = 2**24  # keeps the axes' places apart, so that each can learn a lattice of its own
+FARTHEST_SENSOR = 2**24
+HEIGHT = 2  # the axis
 
 
-def code_leaves(coder: Coder, corners: I32s, bits: U8s, cells: I32s) -> None:
-    """Write or fill in `cells`. Each lies in a cube of `2^bits` from its corner."""
+def code_leaves(coder: Coder, corners: I32s, bits: U8s, cells: I32s, origin: I64s) -> None:
+    """Write or fill in `cells`, which count from `origin`. Each lies in a cube of `2^bits` from its corner."""
     if bits.any():
         middles = corners + (1 << bits[:, None].astype(np.int32) >> 1)
         models = fresh_number_odds(), fresh_number_odds(), fresh_number_odds()
-        near = earlier_neighbours(middles, reach=4)
-        _walk_leaves(coder, *models, near, middles, bits, cells, np.zeros(len(bits), np.uint8))
+        origin, misfits = origin.clip(-FARTHEST_SENSOR, FARTHEST_SENSOR), np.zeros(len(bits), np.uint8)
+        _walk_leaves(coder, *models, origin, earlier_neighbours(middles), middles, bits, cells, misfits)
     else:
         cells[:] = corners
 
@@ -50,43 +68,45 @@ def _spread(offsets: Vector) -> int:
 
 @inlined
 def _closest(values: Vector, distances: Vector) -> tuple[int, int]:
-    best = smallest(distances * NEIGHBOURS + as_i64(ramp(NEIGHBOURS)))
+    best = smallest(distances * NEIGHBOURS + ramp(NEIGHBOURS))
     return values[best & NEIGHBOURS - 1], best >> 3
 
 
 @inlined
-def _mirrored(offsets: Vector) -> Vector:
-    return 2 * offsets[0] - offsets
+def _on_lattice(own: Vector, first: Vector, second: Vector, by: int, sign: int) -> tuple[int, int]:
+    """A step on from the nearest neighbour, as from a third one to neighbour `by`, or the other way."""
+    own, first = own[0] + (own[by] - own) * sign, first[0] + (first[by] - first) * sign
+    return _closest(own, abs(first) + abs(second[0] + (second[by] - second) * sign) + (abs(own) >> 1))
 
 
 @inlined
-def _across(offsets: Vector) -> Vector:
-    return offsets[0] + offsets[1] - offsets
-
-
-@inlined
-def _along(offsets: Vector) -> Vector:
-    return offsets[0] - offsets[1] + offsets
-
-
-@inlined
-def _guesses(own: Vector, first: Vector, second: Vector, fitted: int, misfit: int) -> tuple[Vector, Vector]:
-    """Guesses at one axis, each trusted by how near it comes on the other two. All are offsets from the point so far."""
-    apart = abs(first) + abs(second)
+def _guesses(own: Vector, first: Vector, second: Vector) -> tuple[Vector, Vector]:
+    """Guesses at one axis, each trusted by how near it comes on the other two. All count from the point so far."""
+    apart, spread = abs(first) + abs(second), _spread(own) >> 3
     level, level_off = _closest(own, apart)
-    a, a_off = _closest(_mirrored(own), abs(_mirrored(first)) + abs(_mirrored(second)) + (abs(_mirrored(own)) >> 1))
-    b, b_off = _closest(_across(own), abs(_across(first)) + abs(_across(second)) + (abs(_across(own)) >> 1))
-    c, c_off = _closest(_along(own), abs(_along(first)) + abs(_along(second)) + (abs(_along(own)) >> 1))
+    a, a_off = _on_lattice(own, first, second, 0, 1)
+    b, b_off = _on_lattice(own, first, second, 1, 1)
+    c, c_off = _on_lattice(own, first, second, 1, -1)
     flat, _ = _closest(own, abs(own))
-    guesses = vector((fitted, level, a, b, c, own[0], flat, own[1]))
-    trusts = quarters(vector((0, level_off, a_off, b_off, c_off, apart[0], _spread(own) >> 3, apart[1]))) - 4
-    return guesses, as_i32(where(ramp(GUESSES) == 0, misfit, trusts))
+    guesses = as_i32(vector((total(own) >> 3, level, a, b, c, own[0], flat, own[1])))
+    trusts = quarters(as_i32(vector((spread, level_off, a_off, b_off, c_off, apart[0], spread, apart[1]))))
+    return guesses, where(ramp(GUESSES) == 0, trusts, trusts - 4)
 
 
 @inlined
 def _fitted(own: Vector, first: Vector, second: Vector) -> int:
     _, weights = fit_weights(first, second, own * 0, STIFFNESS)
-    return own[0] + (total(weights * (own - own[0])) + 2 ** (WEIGHT_BITS - 1) >> WEIGHT_BITS)
+    return own[0] + (total(as_i64(weights) * as_i64(own - own[0])) + 2 ** (WEIGHT_BITS - 1) >> WEIGHT_BITS)
+
+
+@inlined
+def _on_beam(offsets: tuple[Vector, Vector, Vector], x: int, y: int, z: int) -> tuple[int, int]:
+    """The height that a neighbour's beam would have here, if a sensor spins at zero, and how many agree."""
+    square = x * x + y * y + 1
+    rise = offsets[0] * quotient(x * z << 10, square) + offsets[1] * quotient(y * z << 10, square)
+    heights = offsets[HEIGHT] - (rise + 512 >> 10)
+    height, _ = _closest(heights, abs(heights))
+    return height, bit_count(true_lanes(abs(heights - height) <= 1))
 
 
 @Kernel
@@ -95,6 +115,7 @@ def _walk_leaves(
     widest: NumberOdds,
     between: NumberOdds,
     thinnest: NumberOdds,
+    origin: I64s,
     near: I32s,
     known: I32s,
     bits: U8s,
@@ -102,29 +123,32 @@ def _walk_leaves(
     misfits: U8s,
 ) -> int:
     """`known` starts as the cubes' middles, and ends as the cells."""
-    usual = 0
+    usual, lane = 0, ramp(GUESSES)
     for row in range(len(bits)):
         if bits[row]:
             rows = load(near, NEIGHBOURS * row, NEIGHBOURS)
             offsets = offsets_to(known, rows, row)
+            x, y, z = origin[0] + known[3 * row], origin[1] + known[3 * row + 1], origin[2] + known[3 * row + 2]
+            height, agreeing = _on_beam(offsets, x, y, z)
             axes = _by_spread(offsets[0], offsets[1], offsets[2])
             own, second, first = _of(offsets, axes[0]), _of(offsets, axes[1]), _of(offsets, axes[2])
             misfit = (misfits[rows[0]] + misfits[rows[1]] + misfits[rows[2]] + (usual >> 4) >> 2) + 2
             for role in range(3):
-                place = 3 * row + _of(axes, role)
-                middle, apart = known[place], _of(axes, role) * AXIS_APART
-                fitted = _fitted(own, first, second) if role else total(own) >> 3
-                guesses, expected = _guesses(
-                    own, first, second, fitted, misfit if role == 2 else quarters(_spread(own) >> 3)
-                )
-                low = middle - (1 << bits[row] - 1) + apart
-                model = _of((widest, between, thinnest), role)
-                value = code_digits(
-                    coder, model, cells[place] + apart, low, bits[row], guesses + (middle + apart), expected
-                )
-                known[place] = value - apart
-                own, second, first = second, first, own - (value - apart - middle)
-            misfits[row] = quarters(value - apart - middle - fitted)
+                axis = _of(axes, role)
+                guesses, expected = _guesses(own, first, second)
+                if role == 2:
+                    guesses = where(lane == 0, _fitted(own, first, second), guesses)
+                    expected = where(lane == 0, misfit, expected)
+                if axis == HEIGHT:
+                    guesses = where(lane == GUESSES - 1, height, guesses)
+                    expected = where(lane == GUESSES - 1, 4 * (agreeing - 1 + bits[row]), expected)
+                place, model = 3 * row + axis, _of((widest, between, thinnest), role)
+                middle, value = known[place] + axis * AXIS_APART, cells[place] + axis * AXIS_APART
+                low = middle - (1 << bits[row] - 1)
+                offset = code_digits(coder, model, value, low, bits[row], guesses + middle, expected) - middle
+                known[place] += offset
+                own, second, first = second, first, own - offset
+            misfits[row] = quarters(offset - guesses[0])
             usual += (misfits[row] << 4) - usual >> 3
         for axis in range(3):
             cells[3 * row + axis] = known[3 * row + axis]

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pcodec.coders.rows import relatives
 from pcodec.coders.rows.columns import Column
 from pcodec.coders.rows.forms import Grid
-from pcodec.coders.rows.planning import Planner, axes_of
-from pcodec.coders.rows.recipe import Axis, Near, Scene, Step
+from pcodec.coders.rows.planning import Planner, axes_of, links_of
+from pcodec.coders.rows.recipe import NONE, Axis, Near, Scene, Step
 from pcodec.entropy import ranges
 from pcodec.entropy.numbers import MOST_SYMBOLS
 from pcodec.entropy.ranges import Coder
@@ -42,13 +42,15 @@ def encode_rows(arrays: Sequence[NDArray[Any]], hints: Hints, known: int = 0) ->
             Column.of(values, grids.get(number), 1.0 if plain(name) in UNIT_PARTS else peaks.get(number, 0.0))
         )
     scene = Scene(columns, axes_of(columns, hints.axes, hints.units) if hints.axes else [], hints.width)
+    has_links, room = bool(hints.axes and not known and not hints.width), len(arrays[0]) * MOST_SYMBOLS
+    coders = ranges.writer(4 * room), ranges.writer(len(columns) * room)
+    if has_links:
+        scene.found[Near.LINKS] = links_of(scene, hints.names)
+        relatives.code_links(coders[0], scene.relatives(Near.LINKS))
     steps = Planner(scene, hints.names, hints.effort).plan(range(known))
-    has_links = bool(hints.axes and not known and not hints.width)
     recipe = unsigned(has_links, scene.width, len(scene.axes)) + b"".join(axis.pack() for axis in scene.axes)
     recipe += b"".join(step.pack() + columns[step.column].pack() for step in steps)
-    room = len(arrays[0]) * MOST_SYMBOLS
-    coders = ranges.writer(4 * room), ranges.writer(len(steps) * room)
-    _walk(scene, steps, has_links, coders)
+    _walk(scene, steps, coders)
     positions, fields = map(ranges.finish, coders)
     return (recipe + positions, fields) if hints.axes and not known else (b"", recipe + fields)
 
@@ -63,18 +65,20 @@ def decode_rows(
     columns, steps = dict(enumerate(map(Column.given, known))), []
     for _ in dtypes:
         steps.append(step := Step.unpack(cursor, width))
-        if step.column in columns:
-            raise FormatError("the file is damaged: a column is coded twice")
+        needed = {*step.partners, *step.labels, *(axis.column for axis in axes if step.near == Near.SPACE)} - {NONE}
+        if step.column in columns or not needed <= columns.keys():
+            raise FormatError("the file is damaged: a column is coded twice, or before one that it needs")
         columns[step.column] = Column.unpack(cursor, dtypes[step.column - len(known)], count)
     scene = Scene([columns[number] for number in range(width)], axes, image_width)
     coded = (cursor.rest(), fields) if positions else (b"", cursor.rest())
-    _walk(scene, steps, has_links, (ranges.reader(coded[0]), ranges.reader(coded[1])))
+    coders = ranges.reader(coded[0]), ranges.reader(coded[1])
+    if has_links:
+        relatives.code_links(coders[0], scene.relatives(Near.LINKS))
+    _walk(scene, steps, coders)
     return [column.values() for column in scene.columns[len(known) :]]
 
 
-def _walk(scene: Scene, steps: Sequence[Step], has_links: bool, coders: tuple[Coder, Coder]) -> None:
-    if has_links:
-        relatives.code_links(coders[0], scene.relatives(Near.LINKS))
+def _walk(scene: Scene, steps: Sequence[Step], coders: tuple[Coder, Coder]) -> None:
     axes = {axis.column for axis in scene.axes}
     for step in steps:
         coder, column = coders[step.column not in axes], scene.columns[step.column]

@@ -21,8 +21,8 @@ from pcodec.coders.rows.forms import (
 from pcodec.coders.rows.labels import code_labels
 from pcodec.coders.rows.relatives import Relatives, unlinked
 from pcodec.coders.rows.remainders import code_remainders
-from pcodec.coders.rows.signals import UNGUIDED, Partner, Signal, code_signal
-from pcodec.entropy.ranges import Coder
+from pcodec.coders.rows.signals import Guide, Partner, Signal, code_signal
+from pcodec.entropy.ranges import Coder, require_data
 from pcodec.entropy.symbols import SYMBOLS
 from pcodec.errors import FormatError
 from pcodec.native.lanes import I16s, I64s, U8s
@@ -64,9 +64,10 @@ class Numbers:
     def signal(self) -> Signal:
         """With no help from other columns."""
         labels, none = np.zeros(len(self.values), np.uint8), NO_PARTNER
-        return Signal(self.values, self.low, self.high, NONE_ABSENT, labels, none, none, 0, UNGUIDED, none.values)
+        return Signal(self.values, self.low, self.high, NONE_ABSENT, labels, none, none, 0, Guide.NONE, 0)
 
     def code(self, coder: Coder, signal: Signal, relatives: Relatives, rows: range | None = None) -> I16s:
+        require_data(coder)
         rows = rows or range(len(self.values))
         if not self.is_label:
             return code_signal(coder, signal, relatives, rows)
@@ -154,12 +155,17 @@ class Column:
         head = self.main.pack() + unsigned(0) + self.form.pack() + unsigned(self.nudges is not None)
         if self.nudges is None:
             return head
-        return (
-            head + self.nudges.pack() + (unsigned(len(self.unfit)) + self.unfit.pack() if self.unfit else unsigned(0))
-        )
+        unfit = unsigned(len(self.unfit)) + self.unfit.pack() if self.unfit else unsigned(0)
+        return head + self.nudges.pack() + unfit
 
     def __len__(self) -> int:
         return len(self.main.values)
+
+    @property
+    def bits(self) -> int:
+        """Of the largest size that `linear` may hold."""
+        main = (self.table or self).main
+        return max(-main.low, main.high).bit_length()
 
     def absent(self) -> U8s:
         return (self.nudges.values == UNFIT).view(np.uint8) if self.nudges and self.unfit else NONE_ABSENT
@@ -176,8 +182,7 @@ class Column:
             alone = self.nudges.signal()
             self.nudges.code(coder, alone._replace(labels=absent_before) if len(absent_before) else alone, relatives)
         self.surprises = self.main.code(coder, signal._replace(absent=self.absent()), relatives)
-        with np.errstate(all="ignore"):
-            spans = None if self.table else self.form.spans(self.main.values)
+        spans = None if self.table else self.form.spans(self.main.values)
         if spans is not None:
             spans[np.flatnonzero(self.absent())] = 1
             code_remainders(coder, self.main.values, spans, self.remainders)

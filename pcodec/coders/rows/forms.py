@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcodec.errors import FormatError
-from pcodec.native.lanes import I64s
+from pcodec.native import Kernel
+from pcodec.native.lanes import I64s, bit_length
 from pcodec.varints import Cursor, signed, unsigned
 
 MAIN_BITS = 44
@@ -56,7 +57,9 @@ class Form(NamedTuple):
         """What one step of the main part is worth."""
         if self.kind == Kind.GRID:
             return self.grid.multiplier / self.grid.divisor
-        return {Kind.WHOLE: float, Kind.BINARY: (2.0).__pow__, Kind.DECIMAL: (0.1).__pow__}[self.kind](self.scale)
+        return (
+            float(self.scale) if self.kind == Kind.WHOLE else (2.0 if self.kind == Kind.BINARY else 0.1) ** self.scale
+        )
 
     def split(self, values: NDArray[Any]) -> tuple[I64s, I64s]:
         if self.kind == Kind.WHOLE:
@@ -67,7 +70,7 @@ class Form(NamedTuple):
         sizes, signs = np.abs(values.astype(f"f{self.size}", copy=False)), as_whole(values) >> 63
         if self.kind == Kind.BINARY:
             main = self._main(np.floor(sizes * sizes.dtype.type(2.0**-self.scale)), signs)
-            return main, as_whole(sizes) - self._bits(self._steps(main))
+            return main, as_whole(sizes) - self._binary(main)[0]
         main = self._main(np.floor(sizes.astype(np.float64) * self._tens(0) * (1 + 0.4 / 10**self.digits)), signs)
         steps = self._steps(main)
         more = self._more_digits(steps)
@@ -76,8 +79,7 @@ class Form(NamedTuple):
     def spans(self, main: I64s) -> I64s | None:
         """How many remainders each main part allows."""
         if self.kind == Kind.BINARY:
-            steps = self._steps(main)
-            return self._bits(steps + 1) - self._bits(steps)
+            return self._binary(main)[1]
         if self.kind == Kind.DECIMAL:
             return TENS[self._more_digits(self._steps(main))]
         return np.full(len(main), self.scale) if self.kind == Kind.WHOLE and self.digits else None
@@ -87,10 +89,10 @@ class Form(NamedTuple):
             return from_whole((main + self.origin) * self.scale + remainders, dtype)
         if self.kind == Kind.GRID:
             return self.grid.values(main + self.origin, f"f{self.size}").astype(dtype, copy=False)
-        steps = self._steps(main)
         if self.kind == Kind.BINARY:
-            bits = self._bits(steps) + remainders
+            bits = self._binary(main)[0] + remainders
         else:
+            steps = self._steps(main)
             more = self._more_digits(steps)
             bits = as_whole(((steps * TENS[more] + remainders) / self._tens(more)).astype(f"f{self.size}"))
         bits |= (main + self.origin) >> 63 << 8 * self.size - 1
@@ -123,14 +125,30 @@ class Form(NamedTuple):
         steps = main + self.origin
         return steps ^ steps >> 63
 
-    def _bits(self, steps: I64s) -> I64s:
-        return as_whole((steps * 2.0**self.scale).astype(f"f{self.size}"))
+    def _binary(self, main: I64s) -> tuple[I64s, I64s]:
+        floors, spans, limits = np.empty_like(main), np.empty_like(main), np.finfo(f"f{self.size}")
+        _binary_steps(main, self.origin, self.scale + limits.maxexp - 1, limits.nmant, floors, spans)
+        return floors, spans
 
     def _more_digits(self, steps: I64s) -> I64s:
         return self.digits - np.searchsorted(TENS[: self.digits], steps, "right")
 
     def _tens(self, more: I64s | int) -> NDArray[np.float64]:
         return np.array([float(10**power) for power in range(MOST_DECIMALS + 1)])[self.scale + more]
+
+
+@Kernel
+def _binary_steps(main: I64s, origin: int, exponent: int, fraction_bits: int, floors: I64s, spans: I64s) -> int:
+    """The bits of each step's first float, and how many floats it holds. `exponent` is a step's, with its bias."""
+    for row in range(len(main)):
+        steps = main[row] + origin
+        steps ^= steps >> 63
+        top = bit_length(steps) - 1
+        spare = fraction_bits - top
+        fraction = steps << spare if spare > 0 else steps >> -spare
+        floors[row] = (exponent + top - 1 << fraction_bits) + fraction if steps else 0
+        spans[row] = 1 << max(spare, 0) if steps else exponent << fraction_bits
+    return 0
 
 
 def as_whole(values: NDArray[Any]) -> I64s:
@@ -162,12 +180,8 @@ def choose_form(values: NDArray[Any], hint: Grid | None = None, peak: float = 0.
     if not distinct.any():
         return whole_form(values)
     # A no-data value such as 3e38 must not set the scale.
-    usual = values[
-        np.abs(values)
-        <= min(
-            float(distinct[max(len(distinct) * 98 // 100 - 1, distinct[0] == 0)]) * 2**16, np.finfo(values.dtype).max
-        )
-    ]
+    typical = float(distinct[max(len(distinct) * 98 // 100 - 1, distinct[0] == 0)])
+    usual = values[np.abs(values) <= min(typical * 2**16, float(np.finfo(values.dtype).max))]
     low, high = float(usual.min()), float(usual.max())
     size = 4 if np.array_equal(sample.astype(np.float32), sample, equal_nan=True) else values.itemsize
     forms = [_centred(form, low, high) for form in _float_forms(sample, size, low, high, hint, peak)]
@@ -195,7 +209,7 @@ def _float_forms(
     sample = sample[np.abs(sample) <= own_peak].astype(np.float64)[:, None]
     slack = np.abs(sample) * float(limits.eps) * 4
 
-    def first_fit(factors: NDArray[np.float64]) -> list[int]:
+    def first_fit(factors: NDArray[Any]) -> list[int]:
         scaled = sample * factors
         fits = (np.abs(scaled - np.rint(scaled)) <= slack * factors).mean(axis=0) > 0.9
         return np.flatnonzero(fits)[:1].tolist()

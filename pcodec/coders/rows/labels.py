@@ -2,12 +2,12 @@
 
 from pcodec.coders.rows.relatives import Relatives, nearest_three
 from pcodec.coders.rows.signals import Signal
-from pcodec.entropy.numbers import quarters
+from pcodec.entropy.numbers import MIXER, quarters
 from pcodec.entropy.ranges import Coder
 from pcodec.entropy.symbols import SYMBOLS, Odds, code_symbol, first_of, fresh_odds
-from pcodec.geometry.earlier import NEIGHBOURS, gathered
+from pcodec.geometry.earlier import NEIGHBOURS
 from pcodec.native import Kernel, inlined
-from pcodec.native.lanes import I64s, as_i64, bit_count, load, ramp, store, true_lanes, vector
+from pcodec.native.lanes import I64s, as_i64, bit_count, gathered, load, ramp, store, true_lanes, vector
 
 CONTEXTS = 8
 ROW_BITS = 10  # of each context's hash
@@ -52,7 +52,7 @@ def _walk_labels(coder: Coder, signal: Signal, relatives: Relatives, odds: Odds,
                 (_change(signal.second.values, row, row - 1) * 16 + last) * 32 + (quarters(run) >> 2),
             )
         )
-        slots = (keys * 0x2545F4914F6CDD1D >> 40 & 2**ROW_BITS - 1) + (as_i64(ramp(CONTEXTS)) << ROW_BITS)
+        slots = (keys * MIXER >> 40 & 2**ROW_BITS - 1) + (as_i64(ramp(CONTEXTS)) << ROW_BITS)
         store(odds.rows, 0, slots * SYMBOLS)
         symbol, _ = code_symbol(coder, odds, CONTEXTS, first_of(signal.high - low + 1), values[row] - low)
         values[row] = min(low + symbol, signal.high)

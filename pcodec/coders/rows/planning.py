@@ -3,16 +3,20 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from pcodec import roles
 from pcodec.coders.rows import relatives
 from pcodec.coders.rows.columns import Column
 from pcodec.coders.rows.recipe import LENGTH_BITS, NONE, Axis, Near, Scene, Step
+from pcodec.coders.rows.relatives import Relatives
 from pcodec.coders.rows.signals import Guide
 from pcodec.entropy.numbers import MOST_SYMBOLS
 from pcodec.entropy.ranges import bits_written, writer
 from pcodec.geometry.morton import AXIS_BITS
+from pcodec.native.lanes import I16s
 
 TRIAL_ROWS = {1: 512, 2: 2048, 3: 16384}  # by effort
 CORRELATION_ROWS = 2048
@@ -38,6 +42,19 @@ def axes_of(columns: Sequence[Column], numbers: Sequence[int], units: Sequence[f
     return axes
 
 
+def links_of(scene: Scene, names: Sequence[str]) -> Relatives:
+    for column, name in zip(scene.columns, names, strict=True):
+        if roles.RING.fullmatch(roles.plain(name)) and column.main.low < column.main.high:
+            return relatives.links_to_equal(column.main.values)
+    return relatives.choose_links(scene.cells(Near.SPACE), [scene.columns[axis.column].linear() for axis in scene.axes])
+
+
+class Trial(NamedTuple):
+    bits: float
+    step: Step
+    surprises: I16s
+
+
 class Planner:
     def __init__(self, scene: Scene, names: Sequence[str], effort: int) -> None:
         self.scene, self.names, self.effort = scene, names, effort
@@ -59,10 +76,6 @@ class Planner:
         )
         in_order = [Near.IMAGE] if scene.width else [] if known else [Near.LINKS]
         if axes and not known:
-            if not scene.width:
-                exact = [scene.columns[number].linear() for number in axes]
-                scene.found[Near.LINKS] = relatives.choose_links(scene.cells(Near.SPACE), exact)
-                relatives.code_links(writer(len(exact[0]) * 4), scene.found[Near.LINKS])
             for number in [number for number in others if LEADING.fullmatch(self.names[number])]:
                 self._add_field(number, in_order)
             self._add_positions(axes, in_order[0])
@@ -75,11 +88,12 @@ class Planner:
         x, y, z = axes
         orders = [(x, y, z), (z, x, y), (y, z, x), (y, x, z), (z, y, x), (x, z, y)][: (2, 3, 6)[self.effort - 1]]
         lead = next((number for number in reversed(self.done) if not self.scene.columns[number].main.is_label), NONE)
-        _, steps = min((self._try_order(order, near, lead) for order in orders), key=lambda tried: tried[0])
-        self.steps += steps
-        self.done += [step.column for step in steps]
+        tried = [self._try_order(order, near, lead) for order in orders]
+        for best in min(tried, key=lambda trials: sum(trial.bits for trial in trials)):
+            calmer = [best.step._replace(inertia=inertia) for inertia in (STEADY, 0) if best.step.inertia]
+            self._add(self._best(calmer, best).step)
 
-    def _try_order(self, order: tuple[int, int, int], near: Near, lead: int) -> tuple[float, list[Step]]:
+    def _try_order(self, order: tuple[int, int, int], near: Near, lead: int) -> list[Trial]:
         first, second, third = (Step(number, near, labels=self._labels()) for number in order)
         first = first._replace(partners=(lead, NONE))
         second = second._replace(partners=(first.column, lead))
@@ -89,14 +103,11 @@ class Planner:
             [second._replace(inertia=QUICK), second._replace(guide=Guide.RAY)],
             [third._replace(inertia=QUICK), third._replace(guide=Guide.RAY), third._replace(guide=Guide.CONE)],
         ]
-        tried = [self._best(steps, must_try=True) for steps in options]
-        calmer = [
-            self._best(
-                [step, step._replace(inertia=STEADY), step._replace(inertia=0)] if step.inertia else [step], True
-            )
-            for _, step in tried
-        ]
-        return sum(bits for bits, _ in calmer), [step for _, step in calmer]
+        return [self._best(steps) for steps in options]
+
+    def _add(self, step: Step) -> None:
+        self.steps.append(step)
+        self.done.append(step.column)
 
     def _add_field(self, number: int, nears: list[Near]) -> None:
         steps = [self._field_step(number, near) for near in nears]
@@ -106,14 +117,14 @@ class Planner:
             steps += [step._replace(partners=pair, guide=Guide.SPHERE, radius=radius, inertia=STEADY) for step in steps]
         if self.effort > 1 and not column.main.is_label:
             steps += [step._replace(inertia=QUICK) for step in steps if step.inertia]
-        self.steps.append(self._best(steps)[1])
-        self.done.append(number)
+        self._add(self._best(steps).step if len(steps) > 1 else steps[0])
 
     def _field_step(self, number: int, near: Near) -> Step:
         rivals = self.done[-MOST_RIVALS:]
         if self.scene.columns[number].main.is_label:
             signals = [other for other in rivals if not self.scene.columns[other].main.is_label]
-            return Step(number, near, (*signals[::-1], NONE, NONE)[:2], self._labels())
+            *_, second, first = NONE, NONE, *signals
+            return Step(number, near, (first, second), self._labels())
         if not rivals:
             return Step(number, near)
         own, theirs = self._change(number, near), np.stack([self._change(other, near) for other in rivals])
@@ -160,16 +171,14 @@ class Planner:
         )
         return round(1 / unit) if np.median(np.abs(lengths - 1)) < 0.01 else 0
 
-    def _best(self, steps: Iterable[Step], must_try: bool = False) -> tuple[float, Step]:
-        steps = list(dict.fromkeys(steps))
-        if len(steps) == 1 and not must_try:
-            return 0, steps[0]
-        bits, step, surprises = min(map(self._trial, steps), key=lambda tried: tried[0])
-        self.scene.columns[step.column].surprises = surprises
-        return bits, step
+    def _best(self, steps: Iterable[Step], *earlier: Trial) -> Trial:
+        """Its column keeps its surprises, for the trials of later ones."""
+        best = min([*earlier, *map(self._trial, steps)], key=lambda trial: trial.bits)
+        self.scene.columns[best.step.column].surprises = best.surprises
+        return best
 
-    def _trial(self, step: Step) -> tuple[float, Step, np.ndarray]:
+    def _trial(self, step: Step) -> Trial:
         column, coder = self.scene.columns[step.column], writer(MOST_SYMBOLS * len(self.rows))
         signal = self.scene.signal(step)._replace(absent=column.absent())
         surprises = column.main.code(coder, signal, self.scene.relatives(step.near), self.rows)
-        return bits_written(coder), step, surprises
+        return Trial(bits_written(coder), step, surprises)

@@ -9,7 +9,7 @@ import numpy as np
 from pcodec.coders.rows import relatives
 from pcodec.coders.rows.columns import NO_PARTNER, NONE_ABSENT, Column
 from pcodec.coders.rows.relatives import Relatives
-from pcodec.coders.rows.signals import MIRRORED, RATIO, UNGUIDED, Guide, Partner, Signal
+from pcodec.coders.rows.signals import Guide, Partner, Signal
 from pcodec.entropy.symbols import SYMBOLS
 from pcodec.errors import FormatError
 from pcodec.geometry.morton import AXIS_BITS
@@ -102,30 +102,15 @@ class Scene:
         signal = self.columns[step.column].main.signal()
         for number in step.labels:
             if number != NONE:
-                signal.labels[:] = signal.labels * SYMBOLS + (self.columns[number].main.values % SYMBOLS).astype(
-                    np.uint8
-                )
-        guidance = {Guide.NONE: UNGUIDED, Guide.SPHERE: MIRRORED}.get(step.guide, RATIO)
-        guide = _guide(step, first.values, second.values) if step.guide > Guide.RAY else first.values
-        return signal._replace(first=first, second=second, inertia=step.inertia, guidance=guidance, guide=guide)
+                label = self.columns[number].main.values.astype(np.uint8) & SYMBOLS - 1
+                signal.labels[:] = signal.labels * SYMBOLS + label
+        size = step.radius
+        if step.guide == Guide.CONE:
+            size = max(*(self.columns[number].bits + 4 - LENGTH_BITS for number in step.partners), 0)
+        return signal._replace(first=first, second=second, inertia=step.inertia, guide=step.guide, size=size)
 
     def absent_before(self, step: Step) -> U8s:
         return NONE_ABSENT if step.partners[0] == NONE else self.columns[step.partners[0]].absent()
 
     def _partner(self, number: int) -> Partner:
         return NO_PARTNER if number == NONE else Partner(self.columns[number].linear(), self.columns[number].surprises)
-
-
-def _guide(step: Step, first: I64s, second: I64s) -> I64s:
-    if step.guide == Guide.SPHERE:
-        first, second = first.clip(-step.radius, step.radius), second.clip(-step.radius, step.radius)
-        return _roots((step.radius**2 - first**2 - second**2).clip(0))
-    excess = int(max(np.abs(first).max(), np.abs(second).max())).bit_length() - LENGTH_BITS
-    first, second = ((part >> excess if excess > 0 else part << min(-excess, 4)) for part in (first, second))
-    return _roots(first**2 + second**2)
-
-
-def _roots(squares: I64s) -> I64s:
-    """Rounded down, exactly."""
-    roots = np.sqrt(squares).astype(np.int64)
-    return roots - (roots * roots > squares)

@@ -7,9 +7,9 @@ import numpy as np
 from pcodec.entropy.numbers import quarters
 from pcodec.entropy.ranges import Coder, code_bits
 from pcodec.entropy.symbols import SYMBOLS, Odds, code_symbol, first_of, fresh_odds
-from pcodec.geometry.earlier import NEIGHBOURS, WEIGHT_BITS, earlier_neighbours, fit_weights, gathered, offsets_to
+from pcodec.geometry.earlier import NEIGHBOURS, WEIGHT_BITS, earlier_neighbours, fit_weights, offsets_to
 from pcodec.native import Kernel, inlined
-from pcodec.native.lanes import I16s, I32s, I64s, U8s, Vector, as_i64, bit_length, load, store, total, vector
+from pcodec.native.lanes import I16s, I32s, I64s, U8s, Vector, as_i64, bit_length, gathered, load, store, total, vector
 
 NEAR_LAGS = 4  # a lag up to this has a symbol of its own
 FIRST_SHIFT, SHIFTS = NEAR_LAGS, 7  # symbols for the last far lag, give or take 3
@@ -44,6 +44,14 @@ def choose_links(cells: I32s, exact: list[I64s]) -> Relatives:
     """Links that predict the three `exact` columns cheaply. `cells` is the same, at one scale."""
     relatives = unlinked(len(cells))
     _choose(exact[0], exact[1], exact[2], earlier_neighbours(cells, orders=1, reach=4), relatives.rows)
+    return relatives
+
+
+def links_to_equal(labels: I64s) -> Relatives:
+    """Each row follows the last one with its label, such as a sensor's beam."""
+    relatives, order = unlinked(len(labels)), np.argsort(labels, kind="stable")
+    is_same = labels[order[1:]] == labels[order[:-1]]
+    relatives.rows[order[1:][is_same]] = order[:-1][is_same]
     return relatives
 
 

@@ -29,6 +29,7 @@ from pcodec.native.lanes import (
     minimum,
     quotient,
     ramp,
+    root,
     smallest,
     store,
     total,
@@ -43,7 +44,7 @@ SLOPE_BITS = 24
 SETS = 64  # of slopes and biases, chosen by the row's label
 SHARPNESS = 8
 FEATURES = 6
-UNGUIDED, RATIO, MIRRORED = range(3)
+TRIAL_PAST = 2**13  # rows before a trial's first whose ratios are worked out
 
 
 class Guide(IntEnum):
@@ -53,6 +54,9 @@ class Guide(IntEnum):
     RAY = 1  # its ratio to the first partner is smooth, as along a sensor's rays
     CONE = 2  # so is its ratio to the length of both partners, as for one beam of a spinning sensor
     SPHERE = 3  # it makes a unit vector with both partners
+
+
+_, _, CONE, SPHERE = map(int, Guide)
 
 
 class Partner(NamedTuple):
@@ -71,8 +75,8 @@ class Signal(NamedTuple):
     first: Partner
     second: Partner
     inertia: int  # the slopes against the partners learn at a rate of 2^-inertia, or with 0 not at all
-    guidance: int
-    guide: I64s
+    guide: int
+    size: int  # a sphere's radius, or how many bits a cone's partners lose so that their squares fit
 
 
 class Work(NamedTuple):
@@ -88,25 +92,38 @@ class Work(NamedTuple):
 
 def code_signal(coder: Coder, signal: Signal, relatives: Relatives, rows: range) -> I16s:
     """Write or read those rows, and return their surprises. The first row of all is the caller's to code."""
-    count = len(signal.values)
+    count, start = len(signal.values), max(rows.start, 1)
     work = Work(
         fresh_number_odds(),
-        np.zeros(count * GUESSES, np.uint8),
-        np.zeros(count * GUESSES, np.int16),
-        np.zeros(count * (signal.guidance == RATIO), np.int64),
+        np.empty((count, GUESSES), np.uint8),
+        np.empty((count, GUESSES), np.int16),
+        np.zeros(count * (signal.guide in (Guide.RAY, Guide.CONE)), np.int64),
         np.zeros(MEMORY, np.int64),
         aligned(2 * SETS * GUESSES, np.int64),
         aligned((SETS + 16) * GUESSES, np.int32),
         aligned(FEATURES * GUESSES, np.int32),
     )
-    _walk_signal(coder, signal, relatives, work, max(rows.start, 1), rows.stop)
+    work.misses[start - 1] = work.surprises[start - 1] = 0
+    _walk_signal(coder, signal, relatives, work, start, rows.stop)
     return work.surprises
 
 
 @inlined
-def _ratio(signal: Signal, row: int, bits: int) -> int:
-    guide = signal.guide[row]
-    return quotient(signal.values[row] << bits, abs(guide) + (guide == 0)) * (1 if guide >= 0 else -1)
+def _guide(signal: Signal, row: int) -> int:
+    first, size = signal.first.values[row], signal.size
+    if signal.guide < CONE:
+        return first
+    second = signal.second.values[row]
+    if signal.guide == CONE:
+        first, second = first << 4 >> size, second << 4 >> size
+        return root(first * first + second * second)
+    first, second = min(abs(first), size), min(abs(second), size)
+    return root(max(size * size - first * first - second * second, 0))
+
+
+@inlined
+def _ratio(value: int, guide: int, bits: int) -> int:
+    return quotient(value << bits, abs(guide) + (guide == 0)) * (1 if guide >= 0 else -1)
 
 
 @inlined
@@ -147,9 +164,9 @@ def _signed(miss: int, usual: int) -> int:
 def _walk_signal(coder: Coder, signal: Signal, relatives: Relatives, work: Work, start: int, stop: int) -> int:
     values, first, second, lane = signal.values, signal.first, signal.second, ramp(GUESSES)
     ratio_bits = min(60 - bit_length(max(signal.high, -signal.low)), 32)
-    if signal.guidance == RATIO:
-        for row in range(start):
-            work.ratios[row] = _ratio(signal, row, ratio_bits)
+    by_ratio = len(work.ratios) > 0
+    for row in range(max(start - TRIAL_PAST, 0), start * by_ratio):
+        work.ratios[row] = _ratio(values[row], _guide(signal, row), ratio_bits)
     slow = fast = lane * 0  # running means of each lane's miss, in 256ths of a quarter
     usual_first = usual_second = as_i64(lane) * 0
     range_shift, last_miss, seen = max(bit_length(signal.high - signal.low) - 8, 0), 0, 0
@@ -157,16 +174,18 @@ def _walk_signal(coder: Coder, signal: Signal, relatives: Relatives, work: Work,
         if len(signal.absent) and signal.absent[row]:
             if coder.reading:
                 values[row] = values[row - 1]
-            if signal.guidance == RATIO:
+            if by_ratio:
                 work.ratios[row] = work.ratios[row - 1]
             store(work.misses, GUESSES * row, slow >> 8)
+            store(work.surprises, GUESSES * row, lane * 0)
             continue
         label, kind = signal.labels[row], relatives.kinds[row]
         nearest, next_nearest, _ = nearest_three(relatives, row)
+        guide = _guide(signal, row) if signal.guide else 0
         own_set = label % (SETS - 3) * GUESSES
 
-        if signal.guidance == RATIO:
-            plain = (predictions(work.ratios, relatives, row) * signal.guide[row] + (1 << ratio_bits - 1)) >> ratio_bits
+        if by_ratio:
+            plain = (predictions(work.ratios, relatives, row) * guide + (1 << ratio_bits - 1)) >> ratio_bits
         else:
             plain = predictions(values, relatives, row)
         key = hashed(first.values[row] if len(first.values) else values[row - 1]) % MEMORY
@@ -179,8 +198,8 @@ def _walk_signal(coder: Coder, signal: Signal, relatives: Relatives, work: Work,
             moved = load(work.slopes, 2 * own_set, GUESSES) * first_misses
             moved = moved + load(work.slopes, 2 * own_set + GUESSES, GUESSES) * second_misses
             guesses = plain + ((moved + 2 ** (SLOPE_BITS - 1)) >> SLOPE_BITS)
-        if signal.guidance == MIRRORED:
-            side = signal.guide[row] if guesses[4] >= 0 else -signal.guide[row]
+        if signal.guide == SPHERE:
+            side = guide if guesses[4] >= 0 else -guide
             guesses = plain = where(lane == REMEMBERED, side, where(lane == 2, -side, guesses))
         guesses = minimum(maximum(guesses, signal.low), signal.high)
 
@@ -188,8 +207,8 @@ def _walk_signal(coder: Coder, signal: Signal, relatives: Relatives, work: Work,
         features = (
             (fast - slow) >> 8,
             as_i32(load(work.misses, GUESSES * (row - 1), GUESSES)) - usual,
-            as_i32(load(work.misses, GUESSES * nearest, GUESSES)) - usual,
-            as_i32(load(work.misses, GUESSES * next_nearest, GUESSES)) - usual,
+            as_i32(load(work.misses, GUESSES * max(nearest, start - 1), GUESSES)) - usual,
+            as_i32(load(work.misses, GUESSES * max(next_nearest, start - 1), GUESSES)) - usual,
             _surprises(first, row),
             _surprises(second, row),
         )
@@ -227,8 +246,8 @@ def _walk_signal(coder: Coder, signal: Signal, relatives: Relatives, work: Work,
             values[row] = min(max(prediction + miss, signal.low), signal.high)
         value = work.memory[key] = values[row]
         last_miss = value - prediction
-        if signal.guidance == RATIO:
-            work.ratios[row] = _ratio(signal, row, ratio_bits)
+        if by_ratio:
+            work.ratios[row] = _ratio(value, guide, ratio_bits)
 
         misses = value - where(lane == BLEND, blend, guesses)
         sizes = as_i32(quarters(misses))
