@@ -29,7 +29,7 @@ class Field(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...] = ()  # of one row's values: none, or how many
     lengths: np.dtype[Any] | None = None  # for a list, the type that counts each row's values
-    widened: bool = False  # declared `float` in a text that holds more digits than one
+    widened: bool = False  # a `float` whose text has more digits than one, or a PLY file's own 64-bit integer
 
 
 class Table(NamedTuple):

@@ -154,8 +154,9 @@ def as_rows(records: NDArray[Any]) -> Rows:
 def as_records(rows: Rows, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Fields that the rows lack are zero."""
     records = np.zeros(length(rows), dtype)
-    for name in rows.keys() & set(dtype.names or ()):
-        records[name] = rows[name]
+    with np.errstate(invalid="ignore"):  # widening a signalling NaN
+        for name in rows.keys() & set(dtype.names or ()):
+            records[name] = rows[name]
     return records
 
 

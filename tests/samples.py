@@ -104,6 +104,10 @@ def las(point_format=3, count=40, compress=False, extra=True):
     dtype = header.point_format.dtype()
     records = np.frombuffer(np.random.default_rng(point_format).bytes(count * dtype.itemsize), dtype).copy()
     records["X"], records["Y"], records["Z"] = np.rint(ellipsoid(count) * 5000).T
+    if extra:
+        records["lean"] = ellipsoid(count)
+    if point_format > 8:
+        records["classification_flags"] &= 0xCF  # one scanner channel
     points = laspy.LasData(header, laspy.PackedPointRecord(records, header.point_format))
     if header.version.minor == 4:
         points.evlrs = laspy.vlrs.vlrlist.VLRList([laspy.VLR("mine", 7, "after the points", b"kept")])

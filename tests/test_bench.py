@@ -2,9 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from shapes import chamfer, ellipsoids, save, save_hdf5
+from samples import las
+from shapes import chamfer, ellipsoid, ellipsoids, rms_error, save, save_hdf5
 
 import pcodec
+from pcodec.bench import peers
 
 CLOUDS = ellipsoids(4, 1024)
 
@@ -56,3 +58,37 @@ def test_a_folder_of_ones_own_has_no_paper_figures(run):
     assert (result.status, result.err) == (0, "")
     assert "1 shape of 2,048 points" in result.out
     assert "paper" not in result.out
+
+
+def test_a_file_is_measured_in_each_mode_beside_the_peers(run):
+    save("a.las", las(count=2000))
+    result = run("bench", "a.las", save("bad.ply", "ply\n"), "--quality", 3, "--plot", "a.png", "--json")
+    good, bad = result.records
+    assert (result.status, bad["status"], Path("a.png").read_bytes()[:4]) == (1, "failed", b"\x89PNG")
+    rows = {f"{row['codec']} {row['setting']}".strip(): row for row in good["results"]}
+    cloud = pcodec.read("a.las")
+    data = pcodec.compress(cloud.xyz, quality=3)
+    assert rows["pcodec --quality 3"]["bytes"] == len(data)
+    assert rows["pcodec --quality 3"]["rms_error"] == pytest.approx(
+        rms_error(cloud.xyz, pcodec.decompress(data).xyz), rel=1e-4
+    )
+    assert rows["pcodec --lossless"]["bytes"] == len(pcodec.compress(cloud, lossless=True))
+    assert rows["LAZ"]["bytes"] == len(las(count=2000, compress=True))
+    assert "zstd level 19" in rows
+    for step in (row["setting"] for row in good["results"] if row["codec"] == "pcodec --precision"):
+        errors = [row["rms_error"] for row in good["results"] if row["setting"] in (step, f"step {step}")]
+        assert errors == pytest.approx([errors[0]] * (2 + peers.has_draco()), rel=0.01)  # all on one grid
+
+
+def test_a_missing_peer_and_a_mode_that_refuses_are_named(run, monkeypatch):
+    monkeypatch.setattr(peers, "has_draco", lambda: False)
+    pcodec.write("a.ply", ellipsoid(300, (0.001, 0.001, 50), "f8") + np.array([11, 48, 500]))
+    result = run("bench", "a.ply")
+    assert (result.status, "Draco" in result.out, "pip install DracoPy" in result.err) == (0, False, True)
+    for words in ("pcodec --quality 9: x and y look like degrees", "pcodec --lossless", "bits/point"):
+        assert words in result.out
+
+
+def test_bench_takes_files_or_a_data_set(run):
+    run("bench").assert_refused("--dataset", status=2)
+    run("bench", "a.ply", "--dataset", "modelnet40").assert_refused("a.ply", status=2)

@@ -84,6 +84,16 @@ def test_a_folder_of_clouds_is_a_data_set():
     assert (found.categories, found.points.shape) == (["all", "cups"], (2, 64, 3))
 
 
+def test_scans_of_any_format_are_read_and_a_split_is_found_between_two_names():
+    for name in ("train/rooms/a.pcd", "train/rooms/b.laz", "train/roads/c.kitti.bin", "test/rooms/d.npy"):
+        pcodec.write(save(f"data/scans/{name}", ""), ellipsoid(300))
+    pcodec.write(save("texts/a.csv", ""), ellipsoid(300))
+    assert load_shapes(locate("scans", Path("data")), "train", 64).categories == ["roads", "rooms", "rooms"]
+    assert locate("scans/rooms", Path("data")) == Path("data/scans/train/rooms")
+    assert locate("scans/rooms", Path("data"), split="test") == Path("data/scans/test/rooms")
+    assert load_shapes(Path("texts"), "test", 64).points.shape == (1, 64, 3)
+
+
 def test_a_folder_with_splits_never_lends_one_to_the_other():
     save("mine/train/a.off", box_off())
     with pytest.raises(DatasetError, match="no test shapes"):

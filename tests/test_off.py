@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from samples import parse
 from shapes import CUBE_CORNERS, box_off, gaps
 
 from pcodec.errors import CloudError, FormatError, PcodecError
-from pcodec.formats import parse
 
 CUBE = box_off()
 
@@ -55,7 +55,7 @@ def test_samples_of_a_mesh_lie_evenly_on_its_faces_and_are_seeded():
         (CUBE.replace("8 6 0", "8e30 6 0"), "not a whole"),
         ("OFF\n", "counts"),
         ("OFF BINARY\n", "binary OFF"),
-        ("Office supplies\n", "not a PLY or OFF"),
+        ("Office supplies\n", "no line holds three numbers"),
     ],
 )
 def test_broken_files_are_refused_with_their_cause(text, cause):

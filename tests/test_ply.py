@@ -2,15 +2,12 @@ import struct
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from samples import XYZ, parse, restored
 from shapes import CUBE_CORNERS, ellipsoid, files_here, save
 
 import pcodec
 from pcodec.errors import CloudError, FormatError
-from pcodec.formats import parse
 
-XYZ = [[1, 2, 3], [4.5, -5, 6], [7, 8, 0.25]]
 HEADER = "ply\nformat {} 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n{}end_header\n"
 TEXT = HEADER.format("ascii", "") + "1 2 3\n4.5 -5 6\n7 8 2.5e-1\n"
 FACES = "element face 2\nproperty list uchar int vertex_indices\nproperty uchar flag\n"
@@ -36,6 +33,7 @@ def mixed_faces(order):
         TEXT.upper().encode(),
         TEXT.rstrip().encode(),
         TEXT.encode("utf-8-sig"),
+        TEXT.replace("property ", "property\xa0").replace(" z", " z\0").encode(),
         TEXT.replace("element", "comment no end_header, café\nMade by hand\nelement").encode("latin-1"),
         TEXT.replace("float", "float32").encode(),
         binary("<"),
@@ -94,11 +92,35 @@ def test_written_clouds_read_back_the_same(position, kind):
     assert cloud.triangles.tolist() == [[0, 1, 49]]
 
 
-@pytest.mark.parametrize("name", ["x", "two words", "a\nend_header", ""])
-def test_a_field_name_cannot_break_the_header(name):
+@pytest.mark.parametrize("name", ["x", ""])
+def test_a_field_needs_a_name_of_its_own(name):
     with pytest.raises(CloudError, match="cannot hold"):
         pcodec.write("a.ply", pcodec.Cloud(ellipsoid(4), {name: np.zeros(4)}))
     assert files_here() == []
+
+
+def test_a_field_name_cannot_break_the_header():
+    pcodec.write("a.ply", pcodec.Cloud(ellipsoid(4), {"two words": np.zeros(4), "a\nend_header": np.ones(4)}))
+    assert list(pcodec.read("a.ply").fields) == ["two_words", "a_end_header"]
+
+
+def test_comments_and_other_elements_come_back_and_text_stays_text():
+    text = TEXT.replace("element", "comment café\nobj_info 7\nelement").replace("end_", FACES + "end_")
+    text = (
+        text.replace("1 2 3\n4.5 -5 6\n7 8 2.5e-1", "1.5 -0.0 3.25\n4.5 -5.5 nan\n0.1 1e-7 -inf")
+        + "3 0 1 2 9\n4 2 1 0 1 9\n"
+    )
+    assert restored(text, "a.ply").decode() == text
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_binary_file_comes_back_byte_for_byte(order):
+    assert restored(mixed_faces(order), "a.ply") == mixed_faces(order)
+
+
+def test_a_files_own_long_integers_stay_as_they_are():
+    data = HEADER.format("binary_little_endian", "property int64 t\n").encode() + bytes(range(60))
+    assert restored(data, "a.ply") == data
 
 
 def test_only_a_mesh_of_few_vertices_stands_for_its_surface():
@@ -135,13 +157,3 @@ def test_a_file_cut_anywhere_is_refused(data):
 def test_broken_files_are_named_with_their_cause(old, new, cause):
     with pytest.raises(FormatError, match=f"^bad.ply: .*{cause}"):
         pcodec.read(save("bad.ply", TEXT.replace(old, new)))
-
-
-@given(
-    st.sampled_from([TEXT.encode(), mixed_faces("<")]), st.integers(0, 230), st.binary(max_size=3), st.integers(0, 3)
-)
-def test_a_mangled_file_is_read_or_refused(data, place, inserted, removed):
-    try:
-        assert parse(data[:place] + inserted + data[place + removed :]).xyz.shape[1] == 3
-    except pcodec.PcodecError as error:
-        assert "\n" not in str(error)  # noqa: PT017 - either outcome is allowed

@@ -83,7 +83,7 @@ def test_a_damaged_checkpoint_gets_one_line(run):
 
 def test_fine_tuning_starts_from_the_shipped_weights(run):
     assert run("train", "--dataset", "set", "--start-from", "shipped", "--epochs", 1, "--batch-size", 4).status == 0
-    tuned, start = (load_weights(path).tensors for path in (Path("pcodec.safetensors"), SHIPPED))
+    tuned, start = (load_weights(path).tensors for path in (Path("pcodec.safetensors"), SHIPPED["pcodec"]))
     assert 0 < np.abs(tuned["decoder.surfels"] - start["decoder.surfels"]).max() < 0.01
     assert np.abs(tuned["prior.out"] - start["prior.out"]).max() <= 2
     run("train", "--dataset", "set", "--start-from", "pcodec.safetensors", "--force").assert_refused("is an input")
@@ -126,6 +126,16 @@ def test_tiles_and_procedural_shapes_are_seeded_and_of_the_size_asked_for():
     assert (shapes == again[1]).all()
     assert len(np.unique(tiles[0], axis=0)) == 500
     assert np.allclose(np.linalg.norm(shapes, axis=2).max(axis=1), 1)
+
+
+def test_tiles_are_never_cut_from_test_scans():
+    pcodec.write(save("scans/train/a.xyz", ""), ellipsoid(900))
+    save("scans/test/b.ply", "would be refused")
+    assert load_sources(Recipe(sources=(Source("scans", points=100, clouds=3),)), None, untracked)[0].shape == (
+        3,
+        100,
+        3,
+    )
 
 
 def test_the_papers_networks_default_to_its_recipe():

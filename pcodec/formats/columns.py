@@ -43,7 +43,14 @@ def typed_fields(
         for name, known in ranges.items():
             has_minus_zero = (np.signbit(records[name]) & (records[name] == 0)).any()
             ranges[name] = with_values(known._replace(is_whole=known.is_whole and not has_minus_zero), records[name])
-    fields, floats = [], {*axes, *roles.normal_names([Field(name, np.dtype(float)) for name in names])}
+    fields, named, known_by = (
+        [],
+        [Field(name, np.dtype(float)) for name in names],
+        dict(zip(names, ranges.values(), strict=True)),
+    )
+    floats, colours = {*axes, *roles.normal_names(named)}, roles.colour_names(named)
+    if not all(known_by[name].is_whole for name in colours):  # shares of white, of which some are all 0 or 1
+        floats |= {*colours}
     for name, (own, (low, high, is_whole, _)) in zip(names, ranges.items(), strict=True):
         fits = (
             dtype

@@ -31,6 +31,7 @@ class Dialect(NamedTuple):
     has_lists: bool = False  # and faces
     has_shapes: bool = False
     has_longs: bool = True
+    has_any_type: bool = False  # booleans and half floats too
 
 
 class Range(NamedTuple):
@@ -92,9 +93,9 @@ def translated(stream: Stream, dialect: Dialect) -> Stream:
         stream = _without_lists(stream)
     schema, survey = stream.schema, Survey(stream)
     plan: Plan = [(field, _Column(field.name)) for field in schema.points.fields]
+    stream.losses += ["the rows and columns"] * (schema.is_organised and not dialect.has_shapes)
     if is_foreign:
         plan = _axes(schema) + _renamed(stream, dialect, survey)
-        stream.losses += ["the rows and columns"] * (schema.is_organised and not dialect.has_shapes)
         stream.losses += _lost_notes(schema)
         schema = replace(schema, axes=("x", "y", "z"), format="", encoding="", notes=b"", scaling=None)
     plan = [part for field, make in plan for part in _typed(field, make, dialect, survey)]
@@ -124,7 +125,7 @@ def unique(names: list[str]) -> list[str]:
 
 def words(names: list[str]) -> list[str]:
     """Names for a header that blanks divide."""
-    return unique([re.sub(r"[\s\x00-\x1f\x7f]", "_", name) for name in names])
+    return unique([re.sub(r"[\s\0]", "_", name) for name in names])
 
 
 def _lost_notes(schema: Schema) -> list[str]:
@@ -230,9 +231,9 @@ def _typed(field: Field, make: Maker, dialect: Dialect, survey: Survey, source: 
     if field.shape and not dialect.has_shapes:
         columns = [part(f"_{n}", field.dtype, itemgetter((..., n))) for n in range(field.shape[0])]
         return [each for own, its in columns for each in _typed(own._replace(shape=()), its, dialect, survey, source)]
-    if field.dtype in (np.dtype(bool), np.dtype(np.float16)):
+    if field.dtype in (np.dtype(bool), np.dtype(np.float16)) and not dialect.has_any_type:
         return [part("", np.uint8 if field.dtype == bool else np.float32)]
-    if field.dtype.kind == "f" or field.dtype.itemsize < 8 or dialect.has_longs:
+    if field.dtype.kind == "f" or field.dtype.itemsize < 8 or dialect.has_longs or field.widened:
         return [(field, make)]
     low, high, *_ = survey[source]
     if max(-low, high) <= 2**53:

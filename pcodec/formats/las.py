@@ -9,7 +9,7 @@ import lazrs
 import numpy as np
 from numpy.typing import NDArray
 
-from pcodec.errors import FormatError
+from pcodec.errors import CloudError, FormatError
 from pcodec.formats import format_of, parsing
 from pcodec.formats.las_header import AXES, Header, Tally
 from pcodec.formats.las_new import as_las
@@ -20,17 +20,21 @@ from pcodec.stream import CHUNK_BYTES, Chunk, Stream, chunk_rows, length
 TRAILER = Field("byte", np.dtype(np.uint8))
 EVLR = struct.Struct("<2x16sHQ32x")
 CHUNKED_COMPRESSORS = (2, 3)
+WAVEFORM_FORMATS = (9, 10)
+LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # of a LAZ chunk, by point format
 
 
 def read(file: BinaryIO, name: str) -> Stream:
     size = parsing.bytes_left(file)
     header = Header.read(file)
+    if not np.isfinite(header.scaling).all() or (header.count and not all(header.scaling.scales)):
+        raise FormatError("the LAS header is damaged: a scale is zero, or a scale or an offset is not finite")
     records, start = Records(header), file.tell()
     if header.laszip is None:
         points = parsing.records_of(file, records.dtype, header.count)
         end = start + header.count * records.dtype.itemsize
     else:
-        points = _decompressed(file, header, records.dtype)
+        points = _decompressed(file, header, records)
         end = min((place for place in header.trailer_places if place > start), default=size)
     spans = _trailer_spans(file, header, end, size)
     file.seek(start)
@@ -71,7 +75,10 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
             file.write(rows[TRAILER.name].tobytes())
         elif length(rows):
             tally.add(rows)
-            (compressor.compress_many if compressor else file.write)(records.pack(rows).view(np.uint8).data)
+            data = records.pack(rows).view(np.uint8).data
+            if compressor and header.point_format in WAVEFORM_FORMATS:
+                _require_intact(vlr, data)
+            (compressor.compress_many if compressor else file.write)(data)
     end = end or end_points()
     if stream.schema.encoding or (header.count, header.scaling) != (tally.count, stream.schema.scaling):
         header.describe(tally, stream.schema.scaling or header.scaling)
@@ -84,15 +91,26 @@ def metadata(notes: bytes) -> list[str]:
     return Header.of_notes(notes).pieces()
 
 
-def _decompressed(file: BinaryIO, header: Header, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
-    laszip, start = header.laszip or b"", file.tell()
+def _require_intact(vlr: Any, data: memoryview) -> None:
+    """lazrs 0.8 garbles wave packets where the points come from several scanner channels."""
+    with _laz_errors():
+        packed, back = lazrs.compress_points(vlr, data, False), bytearray(len(data))
+        lazrs.decompress_points(packed, vlr.record_data(), back, False)
+    if back != data:
+        raise CloudError("lazrs would change these points' wave packets; write them as .las")
+
+
+def _decompressed(file: BinaryIO, header: Header, records: Records) -> Iterator[NDArray[Any]]:
+    laszip, start, dtype = header.laszip or b"", file.tell(), records.dtype
     if int.from_bytes(laszip[:2], "little") not in CHUNKED_COMPRESSORS:
         raise FormatError(
             "the file was made by a LASzip older than 2.0, which lazrs cannot read; convert it with laszip"
         )
     if not header.count:
         return
-    _check_chunk_table(file, header.count)
+    end = _checked_chunk_table(file, header.count)
+    if header.point_format in LAYERS:
+        _check_layers(file, header, range(start + 8, end), records.extra_bytes)
     file.seek(start)
     with _laz_errors():
         if lazrs.LazVlr(laszip).item_size() != dtype.itemsize:
@@ -105,8 +123,8 @@ def _decompressed(file: BinaryIO, header: Header, dtype: np.dtype[Any]) -> Itera
         yield memory.view(dtype)
 
 
-def _check_chunk_table(file: BinaryIO, count: int) -> None:
-    """lazrs reserves memory for as many chunks as the table claims, and aborts the process if there is none."""
+def _checked_chunk_table(file: BinaryIO, count: int) -> int:
+    """Its place. lazrs reserves memory for as many chunks as it claims, and aborts the process if there is none."""
     start, left = file.tell(), parsing.bytes_left(file)
     place = int.from_bytes(file.read(8), "little", signed=True)
     if place == -1:  # a writer that could not seek put it last
@@ -117,6 +135,19 @@ def _check_chunk_table(file: BinaryIO, count: int) -> None:
     file.seek(place + 4)
     if int.from_bytes(file.read(4), "little") > min(count + CHUNK_BYTES, left):
         raise FormatError("the file is damaged: its table of LAZ chunks is impossible")
+    return place
+
+
+def _check_layers(file: BinaryIO, header: Header, span: range, extra_bytes: int) -> None:
+    """It also reserves what each layer claims. A chunk has a plain point, its count, the layers' sizes, and those."""
+    sizes = struct.Struct(f"<{header['record_bytes']}x{1 + LAYERS[header.point_format] + extra_bytes}I")
+    place, left = span.start, header.count
+    while left > 0:
+        file.seek(place)
+        count, *layers = sizes.unpack(file.read(sizes.size).ljust(sizes.size))
+        place, left = place + sizes.size + sum(layers), left - count
+        if place > span.stop:
+            raise FormatError("the file is damaged: a LAZ chunk reaches past the points")
 
 
 @contextmanager

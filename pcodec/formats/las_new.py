@@ -29,7 +29,9 @@ def as_las(stream: Stream) -> Stream:
     if old.format in ("las", "laz"):
         known = {field.name: field for field in Records(Header.of_notes(old.notes)).fields}
         if old.axes == AXES and all(known.get(field.name) == field for field in old.others):
-            return stream if old.scaling else _on_grid(stream, old, list(map(Survey(stream).__getitem__, AXES)))
+            if old.scaling:
+                return stream
+            return _on_grid(stream, old, list(map(Survey(stream).__getitem__, AXES)), old.position_type)
     stream = translated(stream, DIALECT)
     survey = Survey(stream)
     has_colour = bool(roles.colour_names(stream.schema.others))
@@ -38,7 +40,7 @@ def as_las(stream: Stream) -> Stream:
     sources = _places(stream, Records(Header.of_notes(_bytes_of(new))), survey)
     extra = [field for field in stream.schema.others if field.name not in sources.values()]
     stream.losses += [f"the field {field.name}" for field in extra[MOST_EXTRA:]]
-    taken = [*new.point_format.dimension_names, *new.point_format.dtype().names, "x", "y", "z"]
+    taken = [*{*new.point_format.dimension_names, *new.point_format.dtype().names, *"xyz"}]
     names = unique(
         taken + [field.name.encode("ascii", "replace")[:NAME_BYTES].decode() for field in extra[:MOST_EXTRA]]
     )[len(taken) :]
@@ -58,7 +60,7 @@ def as_las(stream: Stream) -> Stream:
 
     spans = [survey[axis] for axis in "xyz"]
     schema = replace(stream.schema.with_points(fields=fields), axes=AXES, format="las", notes=notes)
-    return _on_grid(stream.mapped(schema, renamed), schema, spans)
+    return _on_grid(stream.mapped(schema, renamed), schema, spans, old.position_type)
 
 
 def scaling_for(steps: Any, ranges: list[tuple[int, int]]) -> Scaling:
@@ -98,14 +100,14 @@ def _places(stream: Stream, records: Records, survey: Survey) -> dict[str, str]:
     return sources
 
 
-def _on_grid(stream: Stream, schema: Schema, spans: list[Range]) -> Stream:
+def _on_grid(stream: Stream, schema: Schema, spans: list[Range], dtype: np.dtype[Any]) -> Stream:
     """Float positions as whole steps of a power of ten: their own last decimal, or the finest that spans them."""
     steps = list(map(_step, spans))
     cells = [
         (math.floor(span.low / step), math.ceil(span.high / step)) for span, step in zip(spans, steps, strict=True)
     ]
     scaling = scaling_for(steps, cells)
-    grain = np.finfo(schema.position_type).eps * max(max(-span.low, span.high) for span in spans)
+    grain = np.finfo(dtype).eps * max(max(-span.low, span.high) for span in spans)
     if rounding := [
         step for step, span in zip(steps, spans, strict=True) if step > grain and step != _last_digit(span)
     ]:

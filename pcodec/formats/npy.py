@@ -60,11 +60,15 @@ def read(file: BinaryIO, name: str) -> Stream:
 
 def write(file: BinaryIO, stream: Stream, name: str) -> None:
     is_own = stream.schema.format == "npy"
-    stream = translated(stream, Dialect(("npy",), has_shapes=True))
+    stream = translated(stream, Dialect(("npy",), has_shapes=True, has_any_type=True))
     schema, table = stream.schema, stream.schema.points
     types = {field.dtype for field in table.fields}
     has_longs = len(types) > 1 and any(dtype.kind != "f" and dtype.itemsize == 8 for dtype in types)
-    shape: tuple[int, ...] = (table.rows // schema.width, schema.width) if schema.width and is_own else (table.rows,)
+    shape: tuple[int, ...] = (
+        (table.rows // schema.width, schema.width)
+        if schema.is_organised or (schema.width and is_own)
+        else (table.rows,)
+    )
     record = dtype = table.record
     if schema.encoding != RECORDS and not has_longs:
         dtype, shape = np.result_type(*types), (*shape, table.columns)

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,6 +13,7 @@ from pcodec.errors import CloudError, FormatError
 from pcodec.formats import parsing
 from pcodec.formats.convert import Dialect, translated, words
 from pcodec.formats.printing import as_binary, as_text
+from pcodec.roles import is_packed_colour
 from pcodec.schema import MOST_COLUMNS, TEXT, TYPES, Field, Schema, Table, axes_among
 from pcodec.spool import Spool
 from pcodec.stream import Chunk, Stream, as_rows, joined, of_records, of_tables
@@ -30,7 +32,8 @@ def read(file: BinaryIO, name: str) -> Stream:
     if not (end := DATA_LINE.search(start)):
         raise FormatError("not a PCD file, or one that is cut short: it has no DATA line")
     file.seek(end.end())
-    lines = [line.decode("utf-8-sig", "surrogateescape").strip() for line in start[: end.start()].splitlines()]
+    head = start[: end.start()].replace(b"\0", b" ")
+    lines = [line.decode("utf-8-sig", "surrogateescape").strip() for line in head.splitlines()]
     header = {own[0].upper(): own[1:] for own in map(str.split, lines) if own}
     stored, (count, width), encoding = _fields(header), _size(header), end[2].lower().decode()
     table = Table("vertex", count, tuple(field for field in stored if field.name != PADDING))
@@ -61,11 +64,13 @@ def read(file: BinaryIO, name: str) -> Stream:
 
 
 def write(file: BinaryIO, stream: Stream, name: str) -> None:
-    stream = translated(stream, DIALECT)
+    is_foreign, stream = stream.schema.format != "pcd", translated(stream, DIALECT)
+    if is_foreign and stream.schema.position_type == np.float64:
+        stream = _as_text_file(stream)
     schema, table = stream.schema, stream.schema.points
     width = schema.width or table.rows
     encoding = schema.encoding if schema.encoding in (TEXT, COMPRESSED) else "binary"
-    notes = schema.notes.decode(errors="surrogateescape").splitlines()
+    notes = schema.notes.decode(errors="surrogateescape").split("\n")
     lines = [
         "# .PCD v0.7 - Point Cloud Data file format",
         *(line for line in notes if line.startswith("#")),
@@ -86,6 +91,15 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
         _write_compressed(file, stream)
     for rows in stream.points():
         file.write(as_text(rows, table.fields) if encoding == TEXT else as_binary(rows, table.fields))
+
+
+def _as_text_file(stream: Stream) -> Stream:
+    """Open3D reads binary doubles as zeros. In text a packed colour is an integer, as PCL writes it."""
+    table, whole = stream.schema.points, np.dtype(np.uint32)
+    packed = [field.name for field in table.fields if is_packed_colour(field)]
+    fields = tuple(field._replace(dtype=whole) if field.name in packed else field for field in table.fields)
+    schema = replace(stream.schema.with_points(fields=fields), encoding=TEXT)
+    return stream.mapped(schema, lambda rows: rows | {name: rows[name].view(whole) for name in packed})
 
 
 def _whole_numbers(header: dict[str, list[str]], key: str, default: list[int]) -> list[int]:

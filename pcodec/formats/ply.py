@@ -57,7 +57,8 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
     for table, title in zip(schema.tables, words([table.name for table in schema.tables]), strict=True):
         lines.append(f"element {title} {table.rows}")
         for field, own in zip(table.fields, words([field.name for field in table.fields]), strict=True):
-            kind = "float" if field.widened and encoding == TEXT else NAMES.get(field.dtype.str[1:], "uchar")
+            is_narrowed = field.widened and field.dtype.kind == "f" and encoding == TEXT
+            kind = "float" if is_narrowed else NAMES.get(field.dtype.str[1:], "uchar")
             lines.append(f"property {f'list {NAMES[field.lengths.str[1:]]} ' if field.lengths else ''}{kind} {own}")
     file.write("\n".join([*lines, "end_header\n"]).encode(errors="surrogateescape"))
     for number, rows in stream.chunks:
@@ -102,7 +103,7 @@ def _parse_header(header: bytes) -> tuple[str, list[Table], bytes]:
             ):
                 elements[-1][2].append(Field(own[4], np.dtype(TYPES[kind]), lengths=np.dtype(TYPES[length])))
             case ["property", kind, _] if elements and kind in TYPES:
-                elements[-1][2].append(Field(own[2], np.dtype(TYPES[kind])))
+                elements[-1][2].append(Field(own[2], np.dtype(TYPES[kind]), widened=TYPES[kind] in ("i8", "u8")))
             case ["format" | "element" | "property", *_]:
                 raise FormatError(f"the PLY header line {parsing.quoted(line)} is not valid")
             case [_, *_]:

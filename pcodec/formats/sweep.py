@@ -43,7 +43,7 @@ def write(file: BinaryIO, stream: Stream, name: str) -> None:
             raise CloudError("a .bin file holds float32, which is too coarse for these coordinates")
         if any(len(parsing.coarsened(values, 0)) for values in wide):
             stream.lose("the digits that a float32 lacks")
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(over="ignore"):
             file.write(as_records(rows, np.dtype([(own, FLOAT) for own in names])).view(np.uint8).data)
 
 

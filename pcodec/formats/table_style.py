@@ -92,7 +92,8 @@ def _delimiter_of_values(line: str, before: list[str]) -> str | None:
     rows = {delimiter: cells_of(line, delimiter) for delimiter in DELIMITERS}
     for delimiter, cells in rows.items():
         for names in (_names_in(own, delimiter) for own in before[-2:]):
-            if len(_trimmed(cells)) <= len(names) <= len(cells) and _numbers_among(cells) and all(axes_among(names)):
+            fits = len(_trimmed(cells)) <= len(names) <= len(cells) and (delimiter != "\t" or all(_trimmed(names)[1:]))
+            if fits and _numbers_among(cells) and all(axes_among(names)):
                 return delimiter
     if "" in _trimmed(rows["\t"]):  # the tabs only align the columns
         del rows["\t"]
