@@ -34,7 +34,7 @@ def read(path: PathLike, *, weights: WeightsFiles = None, device: Device = "auto
 
 
 def write(path: PathLike, cloud: Cloud | ArrayLike) -> None:
-    """Save a cloud, or an N x 3 array, in the format of the name's extension. The file is replaced whole or not at all."""
+    """Save a cloud, or an N x 3 array, in the extension's format. The file is replaced whole or not at all."""
     with blaming(path), atomic(Path(path)) as file:
         losses = formats.write(file, as_cloud(cloud).stream(), formats.format_of(str(path)), str(path))
     if losses:

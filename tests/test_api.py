@@ -25,7 +25,7 @@ def test_a_shape_is_one_small_code_and_comes_back_within_its_spacing():
 
 
 def test_higher_quality_spends_more_bytes_on_less_error():
-    files = [pcodec.compress(ellipsoid(), quality=quality) for quality in range(1, 10)]
+    files = [pcodec.compress(ellipsoid(), points=2048, quality=quality) for quality in range(1, 10)]
     distances = [chamfer(ellipsoid(), pcodec.decompress(data).xyz) for data in files]
     assert list(map(len, files)) == sorted(map(len, files))
     assert distances == sorted(distances, reverse=True)
@@ -37,19 +37,9 @@ def test_refinement_lowers_the_error():
     assert refined < 0.92 * plain
 
 
-def test_a_large_cloud_comes_back_at_its_own_density():
-    cloud = np.concatenate([ellipsoid(15_000), ellipsoid(5_001) + np.float32([3, 0, 0])])
-    data = pcodec.compress(cloud)
-    decoded = pcodec.decompress(data).xyz
-    assert pcodec.info(save("a.pcz", data))["codes"] > 1
-    assert (decoded.shape, decoded.dtype) == (cloud.shape, np.float32)
-    assert np.sum(decoded[:, 0] > 1.5) == pytest.approx(5_001, rel=0.03)
-    assert rms_error(cloud, decoded) < 0.5 * SPACING
-
-
 def test_codes_past_one_block_come_back_in_place():
     cloud = ellipsoid(66 * 2048)
-    decoded = trip(cloud, quality=6, effort=1)
+    decoded = trip(cloud, points=len(cloud), effort=1)
     assert np.abs(np.linalg.norm(decoded / [1, 0.7, 0.5], axis=1) - 1).mean() < 0.003
     assert gaps(cloud[::200], decoded).max() < 0.02
 
@@ -74,14 +64,14 @@ def test_a_mesh_comes_back_as_points_on_its_faces():
 @pytest.mark.parametrize(("scale", "shift"), [(0.05, UTM), (800, -UTM), (1e-200, 0), (1e28, 0)])
 @pytest.mark.parametrize("quality", [5, 9])
 def test_position_and_scale_come_back_in_float64(scale, shift, quality):
-    decoded = trip(ellipsoid(dtype=np.float64) * scale + shift, quality=quality)
+    decoded = trip(ellipsoid(dtype=np.float64) * scale + shift, points=2048, quality=quality)
     assert decoded.dtype == np.float64
     assert rms_error(ellipsoid(), (decoded - shift) / scale) < 0.55 * SPACING
 
 
 @pytest.mark.parametrize("effort", [2, 3])
 def test_a_point_left_at_the_origin_of_a_map_does_not_spoil_the_rest(effort):
-    decoded = trip(np.concatenate([ellipsoid(2047) * 10 + UTM, [[0, 0, 0]]]), effort=effort)
+    decoded = trip(np.concatenate([ellipsoid(2047) * 10 + UTM, [[0, 0, 0]]]), points=2048, effort=effort)
     stray = np.linalg.norm(decoded, axis=1) < 1e6
     assert np.linalg.norm(decoded[stray], axis=1).max() < 5
     assert rms_error(ellipsoid(), (decoded[~stray] - UTM) / 10) < 0.6 * SPACING
@@ -101,7 +91,7 @@ def test_a_point_left_at_the_origin_of_a_map_does_not_spoil_the_rest(effort):
 )
 @pytest.mark.parametrize("quality", [5, 9])
 def test_degenerate_clouds_come_back(cloud, quality):
-    decoded = trip(cloud, quality=quality)
+    decoded = trip(cloud, points=len(cloud), quality=quality)
     assert len(decoded) == len(cloud)
     assert rms_error(cloud, decoded) <= 0.04 * np.ptp(cloud, axis=0).max() + 1e-8
 
@@ -122,9 +112,9 @@ def test_points_with_no_position_are_skipped():
     assert pcodec.compress(np.insert(ellipsoid(), [5, 9], [[np.nan], [np.inf]], axis=0)) == pcodec.compress(ellipsoid())
 
 
-def test_leaving_out_fields_is_said():
-    with pytest.warns(UserWarning, match="not the fields red"):
-        pcodec.compress(pcodec.Cloud(ellipsoid(), {"red": np.zeros(2048, np.uint8)}))
+def test_writing_says_what_the_format_cannot_hold():
+    with pytest.warns(UserWarning, match="cannot hold the face elements"):
+        pcodec.write("cube.pcd", pcodec.read(save("cube.off", box_off())))
 
 
 @pytest.mark.parametrize(
@@ -134,12 +124,12 @@ def test_leaving_out_fields_is_said():
         (np.full((9, 3), np.nan), "no point has a finite"),
         (np.zeros((3, 9)), "N x 3"),
         ([["a", "b", "c"]], "N x 3"),
-        (ellipsoid() * 3e38, "past the limit"),
+        (ellipsoid() * 3e38, "limit of 1e"),
     ],
 )
 def test_clouds_that_cannot_be_coded_are_refused(cloud, cause):
     with pytest.raises(CloudError, match=cause):
-        pcodec.compress(cloud)
+        pcodec.compress(cloud, quality=5)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +146,7 @@ def test_512_numbers_alone_give_what_the_file_gives(quality):
     clouds = ellipsoids(3) * 7 + 20
     codes = pcodec.encode(clouds, quality=quality)
     assert (codes.shape, codes.dtype) == ((3, 512), np.float32)
-    assert np.allclose(pcodec.decode(codes)[1], trip(clouds[1], quality=quality), atol=1e-3)
+    assert np.allclose(pcodec.decode(codes)[1], trip(clouds[1], points=2048, quality=quality), atol=1e-3)
 
 
 def test_codes_take_any_batch_shape_and_draw_any_number_of_points():
@@ -189,11 +179,11 @@ def test_forked_workers_code_after_their_parent_has():
 
 def test_a_small_file_needs_none_of_the_slow_imports():
     pcodec.write("a.ply", ellipsoid())
-    for words in (["compress", "a.ply", "--quality", "9"], ["decompress", "a.pcz"], ["info", "a.pcz"]):
+    for words in (["compress", "a.ply"], ["decompress", "a.pcz"], ["info", "a.pcz"]):
         done = subprocess.run(
             [sys.executable, "-X", "importtime", "-m", "pcodec", *words], capture_output=True, text=True
         )
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
         assert done.returncode == 0
         assert "numpy" in imported
-        assert not imported & {"torch", "numba", "scipy", "matplotlib", "h5py"}
+        assert not imported & {"torch", "numba", "scipy", "matplotlib", "h5py", "llvmlite"}

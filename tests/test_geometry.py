@@ -7,6 +7,7 @@ from shapes import ellipsoid, gaps
 
 from pcodec.geometry import sampling
 from pcodec.geometry.metrics import error_between, fidelity
+from pcodec.geometry.neighbours import Index
 from pcodec.model.chamfer import chamfer, nearest, nearest_by_all_pairs
 
 
@@ -34,6 +35,18 @@ def test_even_samples_are_distinct_and_cover_the_cloud(count):
 def test_distinct_keeps_the_order_and_tells_mirrored_points_apart():
     points = np.array([[1, 2, 3], [-1, -2, 3], [1, 2, 3], [0, 0, 0], [-0.0, 0, 0], [2, 1, 3]])
     assert sampling.distinct(points).tolist() == [[1, 2, 3], [-1, -2, 3], [0, 0, 0], [2, 1, 3]]
+
+
+@given(st.integers(1, 700), st.integers(2, 700), st.sampled_from([0, 1e4, 1e12]), st.sampled_from([1e-30, 1, 1e20]))
+def test_the_compiled_search_finds_the_nearest_points_also_beside_a_stray(queries, targets, stray, scale):
+    random = np.random.default_rng(queries)
+    a, b = random.random((queries, 3)) * scale, random.random((targets, 3)) * scale
+    b[0] += stray * scale * (min(queries, targets) > 20)
+    index = Index(b, is_one_of_many=True)
+    squares, rows = index.nearest(Index(a))
+    assert np.allclose(squares, np.square(a - b[rows]).sum(axis=1), atol=0)
+    assert np.allclose(squares, np.square(a[:, None] - b).sum(axis=2).min(axis=1), rtol=0.1, atol=0)
+    assert np.allclose(index.spacings(), np.sort(np.square(b[:, None] - b).sum(axis=2))[:, 1], rtol=0.1, atol=0)
 
 
 def test_metrics_of_a_shifted_plane():

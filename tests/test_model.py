@@ -133,4 +133,4 @@ def test_stray_and_doubled_centres_do_not_change_the_unit():
 
 
 def test_the_shipped_weights_are_small_enough_to_ship_for_good():
-    assert SHIPPED.stat().st_size < 5_000_000
+    assert max(path.stat().st_size for path in SHIPPED.values()) < 5_000_000

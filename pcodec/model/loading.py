@@ -126,7 +126,7 @@ def _try_out(weights: Weights) -> None:
     if weights.network in GRID_NETWORKS:
         from pcodec.model import filler, occupancy
 
-        shapes = occupancy.SHAPES if weights.network == OCTREE else filler.SHAPES
+        shapes: object = occupancy.SHAPES if weights.network == OCTREE else filler.SHAPES
         if {name: (tensor.shape, tensor.dtype) for name, tensor in weights.tensors.items()} != shapes:
             raise ValueError
         return

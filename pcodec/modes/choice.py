@@ -29,7 +29,8 @@ def choose_mode(stream: Stream, options: Options) -> tuple[Mode, str | None]:
     steps = options.steps
     if (across := _degrees_across(stream)) and not (steps and (steps[0] != steps[2] or steps[0] < across / 1000)):
         raise CloudError(
-            f"{DEGREES}, which no one distance fits; use --lossless, or --precision with three steps, such as 1e-8,1e-8,0.001"
+            f"{DEGREES}, which no one distance fits; "
+            "use --lossless, or --precision with three steps, such as 1e-8,1e-8,0.001"
         )
     if steps:
         return Mode.PRECISION, None

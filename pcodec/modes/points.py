@@ -74,7 +74,7 @@ def _block_codes(schema: Schema) -> int:
 
 def _held(source: Stream, most: int) -> tuple[Rows, int]:
     """The rows that have a position, or about `most` of them, and how many have none."""
-    table, random, parts, found = source.schema.points, None, [], 0
+    table, random, parts, found = source.schema.points, None, list[Rows](), 0
     for rows in lossy.placed(source):
         found += length(rows)
         if table.rows > most:

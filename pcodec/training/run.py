@@ -105,8 +105,9 @@ def train(
 
 def _objective(recipe: Recipe) -> Objective:
     torch.manual_seed(recipe.seed)
+    own: dict[str, Callable[[Recipe], Objective]]
     own = {CAPSULE: CapsuleObjective, OCTREE: OctreeObjective, FILLER: FillerObjective}
-    objective: Objective = own.get(recipe.model, PaperObjective)(recipe)
+    objective = own.get(recipe.model, PaperObjective)(recipe)
     if recipe.start_from:
         path = _start_path(recipe)
         weights = checked_weights(path)

@@ -35,7 +35,7 @@ class Signal(ABC):
             return np.stack([rows[field.name] for field in self.fields], dtype=np.float64)
 
     def usable(self, values: F64s) -> NDArray[np.bool]:
-        return (np.abs(values) <= LARGEST).all(axis=0)
+        return np.asarray((np.abs(values) <= LARGEST).all(axis=0))
 
     @abstractmethod
     def span(self, values: F64s) -> float:

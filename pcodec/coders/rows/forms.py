@@ -180,7 +180,7 @@ def choose_form(values: NDArray[Any], hint: Grid | None = None, peak: float = 0.
     if not distinct.any():
         return whole_form(values)
     # A no-data value such as 3e38 must not set the scale.
-    typical = float(distinct[max(len(distinct) * 98 // 100 - 1, distinct[0] == 0)])
+    typical = float(distinct[max(len(distinct) * 98 // 100 - 1, int(distinct[0] == 0))])
     usual = values[np.abs(values) <= min(typical * 2**16, float(np.finfo(values.dtype).max))]
     low, high = float(usual.min()), float(usual.max())
     size = 4 if np.array_equal(sample.astype(np.float32), sample, equal_nan=True) else values.itemsize

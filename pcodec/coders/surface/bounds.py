@@ -62,8 +62,7 @@ class Source(NamedTuple):
     def part(self, rows: Any) -> "Source":
         return self if len(rows) == len(self.points) else Source(*(values.take(rows, axis=0) for values in self))
 
-    @property
-    def index(self) -> Index:
+    def indexed(self) -> Index:
         return Index(self.points, is_ordered=True)
 
 

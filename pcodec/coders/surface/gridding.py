@@ -37,7 +37,7 @@ def fitted(
     source: Source, aim: float, bound: Bound, models: Models, start: Gridding | None = None, trials: int = TRIALS
 ) -> Gridding:
     """About the coarsest grid whose RMS error is at most `aim`. `start` is a grid of similar points."""
-    index, tried = source.index, list[Gridding]()
+    index, tried = source.indexed(), list[Gridding]()
     step, threshold = start.guess_for(aim) if start else (FIRST_STEP * aim, 0)
     for _ in range(trials):
         lattice = Lattice.around(source.points, min(max(step, STEPS[0] * bound.aim), STEPS[1] * bound.aim))

@@ -50,7 +50,7 @@ def repaired(
     layer: Layer, sketch: Sketch, source: Source, bound: Bound, dtype: np.dtype[Any], keeps_count: bool = False
 ) -> tuple[Layer, Fit] | None:
     """None if mending does not help. The result has no more points than the source, or just as many."""
-    index, most = source.index, int(source.repeats.sum())
+    index, most = source.indexed(), int(source.repeats.sum())
     drawn = Index(rounded(sketch.points, dtype))
     back = index.nearest(drawn)[0] if len(sketch.points) else np.empty(0)
     holes, patched_back, sketched, corrections = _Holes(sketch.patches, back, bound), np.empty(0), None, None
@@ -117,8 +117,8 @@ def _corrected(
     near = np.where(is_far, bound.aim**2, squares)
     weights = source.repeats if np.average(near, 0, source.repeats) > near.mean() else np.ones(len(near))
     excess = near @ weights - (1 - OVERSHOOT) * bound.rms**2 * weights.sum()
-    is_fine |= is_far.all() or near @ weights > NEARLY * bound.rms**2 * weights.sum()
-    step = min(SURE_STEP * bound.rms, SURE_STEP * bound.worst) if is_fine else COARSE_STEP * bound.worst
+    is_fine |= bool(is_far.all() or near @ weights > NEARLY * bound.rms**2 * weights.sum())
+    step = SURE_STEP * min(bound) if is_fine else COARSE_STEP * bound.worst
     step = known.step if known else step
     rows = np.flatnonzero(is_far | (squares > (0 if least else step**2 / 4 if excess > 0 else np.inf)))
     if not len(rows):
