@@ -16,6 +16,7 @@ TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2
 
 MOST_ROWS = 2**32
 MOST_COLUMNS = 2**16
+MOST_FIELDS = 2**16  # of all tables together
 TEXT = "ascii"  # the encoding of a PLY or PCD file that is text
 CHANGED = "changed"  # that of a LAS file whose header no longer describes its points
 UNSURE = "unsure"  # that of a `.bin` file whose number of columns is a guess
@@ -70,6 +71,8 @@ class Schema:
     is_surface: bool = False  # the faces are the shape, and the points only their corners
 
     def __post_init__(self) -> None:
+        if len(self.tables) >= MOST_COLUMNS or sum(len(table.fields) for table in self.tables) > MOST_FIELDS:
+            raise CloudError(f"there are more elements or fields than the limit of {MOST_FIELDS:,}")
         for table in self.tables:
             if table.rows > MOST_ROWS or table.columns > MOST_COLUMNS:
                 size = f"{table.rows:,} rows of {table.columns:,} values"
@@ -131,7 +134,10 @@ class Schema:
         place, code = divmod(cursor.below(3 * len(FORMATS)), 3)
         if code < 2:
             return bare(cursor.below(MOST_ROWS + 1), ("f4", "f8")[code], FORMATS[place])
-        tables = tuple(_table(cursor) for _ in range(cursor.below(MOST_COLUMNS)))
+        tables, room = list[Table](), MOST_FIELDS
+        for _ in range(cursor.below(MOST_COLUMNS)):
+            tables.append(_table(cursor, room))
+            room -= len(tables[-1].fields)
         points_at = cursor.below(len(tables))
         axes = [tables[points_at].fields[cursor.below(len(tables[points_at].fields))] for _ in range(3)]
         width, is_surface, scaling = cursor.below(tables[points_at].rows + 1), bool(cursor.below(2)), None
@@ -141,7 +147,9 @@ class Schema:
         if len(set(axes)) < 3 or any(axis.shape or axis.lengths for axis in axes):
             raise FormatError("the file is damaged: its axes are impossible")
         names, encoding = tuple(axis.name for axis in axes), _untext(cursor)
-        return cls(tables, points_at, names, FORMATS[place], encoding, cursor.sized(), width, scaling, is_surface)
+        return cls(
+            tuple(tables), points_at, names, FORMATS[place], encoding, cursor.sized(), width, scaling, is_surface
+        )
 
 
 def bare(count: int, dtype: Any, format: str = "") -> Schema:
@@ -162,9 +170,9 @@ def _packed(field: Field) -> bytes:
     return _text(field.name) + unsigned(kind, *field.shape)
 
 
-def _table(cursor: Cursor) -> Table:
+def _table(cursor: Cursor, most_fields: int) -> Table:
     name, rows, fields = _untext(cursor), cursor.below(MOST_ROWS + 1), []
-    for _ in range(cursor.below(MOST_COLUMNS + 1)):
+    for _ in range(cursor.below(most_fields + 1)):
         own, kind = _untext(cursor), cursor.below(64 * (len(TYPES) + 1))
         shape = (cursor.below(MOST_COLUMNS + 1),) if kind & 32 else ()
         lengths = TYPES[kind // 64 - 1] if kind >= 64 else None

@@ -220,7 +220,7 @@ def _float_forms(
         fitting = cells[np.abs(cells - sample[:, 0] * 10**decimals) <= slack[:, 0] * 10**decimals]
         for times in {1, math.gcd(*map(int, fitting)) or 1}:
             step = times / 10**decimals
-            grids += [Grid(times, 10.0**decimals), Grid(step, 1), Grid(float(np.float32(step)) or step, 1)]
+            grids += [Grid(float(times), 10.0**decimals), Grid(step, 1), Grid(float(np.float32(step)) or step, 1)]
     grids += [Grid(2.0**-bits, 1) for bits in first_fit(2.0 ** np.arange(40))]
     forms += [Form(Kind.GRID, size, grid=grid) for grid in dict.fromkeys(grids)]
     leading = math.floor(math.log10(own_peak)) + 1
