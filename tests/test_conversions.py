@@ -70,7 +70,8 @@ def test_integers_of_64_bits_survive_in_ply():
 def test_open3d_reads_what_is_written(format, encoding, dtype):
     open3d, cloud = pytest.importorskip("open3d", exc_type=ImportError), painted(dtype=dtype)
     stream = stream_of(written(cloud.stream(), format)[0], f"a.{format}")
-    stream.schema = dataclasses.replace(stream.schema, encoding=encoding)
+    if dtype == "f4" or format != "pcd":  # its doubles are written as text, since Open3D reads no others
+        stream.schema = dataclasses.replace(stream.schema, encoding=encoding)
     theirs = open3d.io.read_point_cloud(str(save(f"a.{format}", written(stream, format)[0])))
     look = Appearance.of(cloud)
     assert np.allclose(theirs.points, look.points, atol=1e-7)

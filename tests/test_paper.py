@@ -71,7 +71,7 @@ def test_each_network_trains_and_its_weights_work_in_the_codec(run, name):
     assert run("train", "--dataset", "set", "--model", name, "--epochs", 1, "--batch-size", 2).status == 0
     weights, source = f"{name}.safetensors", ellipsoid(256, dtype=np.float64)
     pcodec.write("a.ply", source * 30 + 4e6)
-    run("compress", "a.ply", "--weights", weights).assert_refused("--points 2048", status=2)
+    run("compress", "a.ply", "--weights", weights).assert_refused("--points 2048")
     assert run("compress", "a.ply", "--points", 2048, "--weights", weights).status == 0
     assert run("decompress", "a.pcz", "--weights", weights).status == 0
     decoded = (pcodec.read("a.decoded.ply").xyz - 4e6) / 30

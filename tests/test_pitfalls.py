@@ -49,8 +49,8 @@ def test_map_coordinates_keep_their_precision_from_reading_to_writing(run, name)
 
 def test_order_is_kept_on_request_and_a_change_is_said(run):
     pcodec.write("a.ply", xyz := np.random.default_rng(0).permutation(ellipsoid(300)))
-    assert "reordered" in run("compress", "a.ply", "--precision", 0.001).err
-    assert "reordered" not in run("compress", "a.ply", "--precision", 0.001, "--keep-order", "--force").err
+    assert "order changed" in run("compress", "a.ply", "--precision", 0.001).err
+    assert "order changed" not in run("compress", "a.ply", "--precision", 0.001, "--keep-order", "--force").err
     assert np.abs(pcodec.read("a.pcz").xyz - xyz).max() < 0.000501
 
 

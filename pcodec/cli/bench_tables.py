@@ -55,7 +55,7 @@ def _print_table(heading: str, rows: Mapping[str, dict[str, Any]], columns: Mapp
     from rich.table import Table
 
     used = {key: column for key, column in columns.items() if any(row.get(key) is not None for row in rows.values())}
-    table = Table(heading, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
+    table = Table(heading, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
     for name, _ in used.values():
         table.add_column(name, justify="right")
     for label, row in rows.items():
@@ -63,3 +63,4 @@ def _print_table(heading: str, rows: Mapping[str, dict[str, Any]], columns: Mapp
         table.add_row(printable(label), *cells)
     # Rich would shorten figures to fit a narrow terminal, and a wrapped line is the lesser harm.
     Console(markup=False, emoji=False, width=200).print(table)
+    print()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pcodec.arrays import Floats, Integers
 from pcodec.errors import FormatError
 from pcodec.roles import is_packed_colour
-from pcodec.schema import Field, Table
+from pcodec.schema import Field, Table, axes_among
 from pcodec.spool import read_records
 from pcodec.stream import CHUNK_BYTES, Lists, Rows, chunk_rows
 
@@ -141,6 +141,8 @@ def widened(table: Table, parts: Iterable[Rows]) -> Table:
     """Text that is declared `float` may hold map coordinates, which a float would coarsen."""
     narrow = {field.name for field in table.fields if field.dtype == np.float32 and not is_packed_colour(field)}
     wide = {name for rows in parts for name in narrow if not isinstance(rows[name], Lists) and _is_wider(rows[name])}
+    axes = narrow & {*(axes_among(table.fields) or ())}
+    wide |= axes if wide & axes else set()
     fields = (
         field._replace(dtype=np.dtype("f8"), widened=True) if field.name in wide else field for field in table.fields
     )
