@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcodec.arrays import Floats, Integers
-from pcodec.geometry.neighbours import Index, nearest_several
+from pcodec.geometry.neighbours import Index, nearest_several, normals_of
 from pcodec.geometry.sampling import distinct
 from pcodec.threads import map_in_threads
 
@@ -95,6 +95,4 @@ def _some_rows(count: int) -> Integers:
 
 def _normals(places: Floats, points: Floats) -> Floats:
     points = distinct(points)
-    near = points[nearest_several(places, points, min(NORMAL_NEIGHBOURS, len(points)))]
-    near -= near.mean(axis=1, keepdims=True)
-    return np.asarray(np.linalg.eigh(near.mT @ near).eigenvectors[:, :, 0])
+    return normals_of(points[nearest_several(places, points, min(NORMAL_NEIGHBOURS, len(points)))])

@@ -93,3 +93,9 @@ def spacing_of(points: Floats, samples: int = 256) -> float:
     """About the median distance from a point to the next."""
     queries = points[:: len(points) // samples + 1]
     return float(np.median(np.linalg.norm(points[nearest_several(queries, points, 2)[:, 1]] - queries, axis=1)))
+
+
+def normals_of(patches: Floats) -> Floats:
+    """Unit normals (N, 3) of the planes through patches of points (N, K, 3), facing either way."""
+    centred = patches - patches.mean(axis=1, keepdims=True)
+    return np.asarray(np.linalg.eigh(centred.mT @ centred).eigenvectors[:, :, 0])

@@ -98,7 +98,8 @@ def compress(stream: Stream, job: Job) -> Outcome:
 def decode(header: Header, table: Table, block: Block, models: Models) -> Rows:
     (layers, level), drawing = unpack_layers(header, block, models), Drawing(header.schema.position_type)
     for layer in layers:
-        drawing.add(layer, sketch_of(layer, level, models), models, bool(header.schema.others))
+        sketch = sketch_of(layer, level, models, block.rows - sum(map(len, drawing.parts)))
+        drawing.add(layer, sketch, models, bool(header.schema.others))
     return lossy.unpack_rows(header.schema, block, drawing.parts, drawing.keys)
 
 

@@ -17,8 +17,8 @@ WORST_RMS = 4
 MARGIN = 0.995  # for the rounding of another machine's decoder
 AIM_OF_WORST = 1 / 2.2  # the RMS error to aim for where only the worst is bounded
 
-MOST_UNSAMPLED = 2**16
-STRIDE = 8
+SAMPLES = 2**17  # at least, for the spacing
+LONGEST_STRIDE = 8
 QUANTILES = 1024
 REGION = 512
 DENSER = 3 * 0.85  # a region's bound rests on 3 of its spacings at most, and its median may be a little high
@@ -80,7 +80,7 @@ class Survey(NamedTuple):
 
 
 def stride_for(points: int) -> int:
-    return 1 if points <= MOST_UNSAMPLED else STRIDE
+    return min(max(points // SAMPLES, 1), LONGEST_STRIDE)
 
 
 def stored(length: float) -> float:

@@ -27,6 +27,7 @@ from pcodec.stream import positions
 from pcodec.varints import Cursor, signed, sized, unsigned
 
 MOST_LAYERS = 256
+MOST_SKETCHED = 2  # points before the holes are cut, for each point of the layer
 FEWEST_TILE_POINTS = 512  # but in a block's only tile
 XYZ = ("x", "y", "z")
 
@@ -84,8 +85,13 @@ class Drawing:
             self.keys += [keys[:cut], keys[cut:], patched, np.arange(len(stored))]
 
 
-def sketch_of(layer: Layer, level: int, models: Models) -> Sketch:
-    places = layer.grid.places(layer.grid.proposals(models)) if layer.grid else None
+def sketch_of(layer: Layer, level: int, models: Models, most: int) -> Sketch:
+    """For a layer of `most` points at most."""
+    places = None
+    if layer.grid:
+        proposals = layer.grid.proposals(models)
+        _require(int(np.count_nonzero(proposals[:, 3, 1:] > layer.grid.threshold)) <= MOST_SKETCHED * most)
+        places = layer.grid.places(proposals)
     return Sketch.of(layer, decode_tiles(models, layer.codes, layer.counts, level), places)
 
 
@@ -109,7 +115,7 @@ def unpack_layers(header: Header, block: Block, models: Models) -> tuple[list[La
     """The layers, and the quantiser's level."""
     plan, repairs, layers = Cursor(block.part(Part.POSITIONS)), Cursor(block.part(Part.CORRECTIONS)), list[Layer]()
     level, octree = plan.unsigned(), models if header.octree else None
-    left = 4 * block.rows + POINTS  # the encoder never cuts more holes than this leaves room for
+    left = (MOST_SKETCHED + 1) * block.rows
     while plan.position < len(plan.data):
         tiles, present = divmod(plan.below(16 * (left // FEWEST_TILE_POINTS + 1)), 16)
         counts = [0]

@@ -12,7 +12,7 @@ import numpy as np
 from pcodec.coders.codes import rounded
 from pcodec.coders.surface.bounds import Bound, Source
 from pcodec.coders.surface.lattice import Lattice
-from pcodec.coders.surface.layer import Layer, Sketch
+from pcodec.coders.surface.layer import MOST_SKETCHED, Layer, Sketch
 from pcodec.geometry.neighbours import Index
 from pcodec.native.lanes import F64s, I64s
 
@@ -65,7 +65,7 @@ def repaired(
         lacking = (most - len(both_back)) * keeps_count
         if not lacking and _holds(forth, source.repeats, bound):
             is_mended = len(both_back) <= most and _holds(both_back, np.ones(len(both_back)), bound)
-            if not is_mended or len(sketch.points) > 2 * len(both_back) + 2048:
+            if not is_mended or len(sketch.points) > MOST_SKETCHED * len(both_back):
                 return None
             return replace(layer, holes=holes.patches, corrections=corrections), Fit.of(forth, both_back)
         if not (corrections := _corrected(corrections, source, forth, bound, lacking, keeps_count)):

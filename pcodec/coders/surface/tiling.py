@@ -26,6 +26,7 @@ LEVEL = 3  # of the quantiser: finer numbers buy less than smaller tiles do
 CODE_BYTES = 152
 FIRST_TILE = 24000  # points, where the aim is one spacing
 SAMPLES = 2048  # that measure a tile
+RIM = 0.008  # of a tile's longest side
 FLOOR = 0.25  # of the squared spacing: no resampled surface comes closer
 HALVING = 0.62  # what halving a tile leaves of the squares above the floor, and of its mending
 MENDING_BYTES = 0.6  # for a far point
@@ -88,8 +89,7 @@ class Tiling:
     def _try(self, nodes: Sequence[Node]) -> None:
         nodes = [node for node in nodes if len(node.rows) >= FEWEST_TILE_POINTS]
         sources, counts = [self._source.points.take(node.rows, axis=0) for node in nodes], [len(n.rows) for n in nodes]
-        # The source is in spatial order, so every so many points of it are an even sample.
-        samples = [own[np.linspace(0, len(own) - 1, min(len(own), 2 * POINTS)).astype(int)] for own in sources]
+        samples = list(map(self._sample, sources))
         codes = encode_tiles(self._models.autoencoder, list(map(Tile, samples, counts)), LEVEL, self._effort)
         for node, own, code, drawn in zip(
             nodes, sources, codes, decode_tiles(self._models, codes, counts, LEVEL), strict=True
@@ -97,6 +97,15 @@ class Tiling:
             means, (forth, back) = sampled_squares(Index(own, is_ordered=True), Index(drawn), self._bound, SAMPLES)
             node.code, node.drawn, node.squares = code, drawn, max(means) * len(own) / self._bound.aim**2
             node.mending = MENDING_BYTES * (forth * min(len(own), 8 * node.grid_bytes) + back * min(len(own), POINTS))
+
+    def _sample(self, own: Floats) -> Floats:
+        """With a rim of the tiles around, because a code draws short of its edges and would leave seams."""
+        stride = max(len(own) // (2 * POINTS), 1)  # the source is in spatial order, so this thins it evenly
+        columns, near = np.ascontiguousarray(own[::stride].T), self._source.points[::stride]
+        rim = RIM * np.ptp(columns, axis=1).max()
+        for axis, values in enumerate(columns):
+            near = near[np.abs(near[:, axis] - (values.max() + values.min()) / 2) <= np.ptp(values) / 2 + rim]
+        return near
 
     def _balanced(self, squares: float) -> Choice:
         low, high = PRICES
