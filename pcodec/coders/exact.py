@@ -21,6 +21,7 @@ BLOCK_ROWS = 2**18
 BLOCK_VALUES = 2**22
 MOST_VALUES = 10 * 2**20  # that a reader takes: a full block, its lists, and the bytes of packed colours
 PLAIN_ROWS = 256  # fewer teach a model nothing, and are left to zstd
+PIECE = 2**18  # values of ragged lists that are coded together
 MOST_ABREAST = 16  # lists of one length up to this are coded as so many columns
 BYTE, LENGTH = np.dtype(np.uint8), np.dtype(np.int32)
 
@@ -89,7 +90,7 @@ def encode_fields(
     ragged = [rows[name].values for name, size in abreast.items() if not size]
     head = _checksum([*known, *columns, *ragged]) + unsigned(*abreast.values())
     for values in ragged:
-        pieces = (values[start : start + BLOCK_ROWS] for start in range(0, len(values), BLOCK_ROWS))
+        pieces = (values[start : start + PIECE] for start in range(0, len(values), PIECE))
         head += unsigned(len(values)) + b"".join(sized(_encode_values(piece, effort, is_plain)) for piece in pieces)
     if is_plain or not columns:
         leading = 3 * (tuple(names[:3]) == layout.axes)
@@ -116,7 +117,7 @@ def decode_fields(
     ragged = {}
     for name in (name for name, size in abreast.items() if not size):
         total = cursor.below(MOST_LIST_VALUES + 1)
-        ragged[name] = total, [cursor.sized() for _ in range(0, total, BLOCK_ROWS)]
+        ragged[name] = total, [cursor.sized() for _ in range(0, total, PIECE)]
     dtypes = [dtype for field in fields for dtype in _types(field, abreast)]
     if count * len(dtypes) + sum(total for total, _ in ragged.values()) > MOST_VALUES:
         raise FormatError("the file is damaged: a block has too many values")
@@ -196,7 +197,7 @@ def _encode_values(values: NDArray[Any], effort: int, is_plain: bool) -> bytes:
 def _decode_values(pieces: list[bytes], dtype: np.dtype[Any], total: int, is_plain: bool) -> NDArray[Any]:
     if is_plain:
         return np.frombuffer(Cursor(b"".join(pieces)).take(total * dtype.itemsize), dtype)
-    counts = (min(BLOCK_ROWS, total - start) for start in range(0, total, BLOCK_ROWS))
+    counts = (min(PIECE, total - start) for start in range(0, total, PIECE))
     parts = [decode_rows(b"", piece, [dtype], count)[0] for piece, count in zip(pieces, counts, strict=True)]
     return np.concatenate([np.empty(0, dtype), *parts])
 

@@ -10,7 +10,7 @@ import logging
 import os
 import struct
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -54,7 +54,7 @@ class Kernel(Generic[Arguments]):
         if self._entry is None:
             with _loading:
                 self._entry = self._entry or self._load()
-        return self._entry(b"".join(_words(self._kinds, arguments)))
+        return self._entry(_words(self._kinds, arguments))
 
     def _load(self) -> Callable[[bytes], int]:
         import llvmlite
@@ -99,16 +99,17 @@ def parameter_kinds(owner: Any) -> list[Any]:
     return [np.dtype(get_args(get_args(hint)[1])[0]) if get_args(hint) else hint for hint in hints]
 
 
-def _words(kinds: list[Any], values: tuple[Any, ...]) -> Iterator[bytes]:
+def _words(kinds: list[Any], values: tuple[Any, ...]) -> bytes:
+    words = b""
     for kind, value in zip(kinds, values, strict=True):
-        if isinstance(kind, np.dtype):
-            if value.dtype != kind or not value.flags.c_contiguous:
-                raise TypeError(f"the kernel needs a contiguous array of {kind}, not this one of {value.dtype}")
-            yield struct.pack("Qq", value.ctypes.data, value.size)
-        elif issubclass(kind, tuple):
-            yield from _words(parameter_kinds(kind), value)
+        if type(kind) is type:
+            is_tuple = issubclass(kind, tuple)
+            words += _words(parameter_kinds(kind), value) if is_tuple else struct.pack("qd"[kind is float], value)
+        elif value.dtype == kind and value.flags.c_contiguous:
+            words += struct.pack("Qq", value.ctypes.data, value.size)
         else:
-            yield struct.pack("d" if kind is float else "q", value)
+            raise TypeError(f"the kernel needs a contiguous array of {kind}, not this one of {value.dtype}")
+    return words
 
 
 @cache

@@ -18,7 +18,8 @@ from pcodec.entropy.ranges import bits_written, writer
 from pcodec.geometry.morton import AXIS_BITS
 from pcodec.native.lanes import I16s
 
-TRIAL_ROWS = {1: 512, 2: 2048, 3: 16384}  # by effort
+TRIALS = {1: (32, 512), 2: (8, 2048), 3: (1, 16384)}  # by effort: one row in so many, and the most rows
+FEWEST_TRIED = 256
 CORRELATION_ROWS = 2048
 MOST_RIVALS = 48  # earlier columns that are looked at as partners
 LEAST_CORRELATION = 0.15
@@ -59,9 +60,10 @@ class Planner:
     def __init__(self, scene: Scene, names: Sequence[str], effort: int) -> None:
         self.scene, self.names, self.effort = scene, names, effort
         count = len(scene.columns[0])
-        self.rows = range(
-            max(count * 3 // 4 - TRIAL_ROWS[effort], 0), max(count * 3 // 4, min(count, TRIAL_ROWS[effort]))
-        )
+        share, most = TRIALS[effort]
+        tried = min(max(count // share, FEWEST_TRIED), most, count)
+        stop = max(count * 3 // 4, tried)
+        self.rows = range(stop - tried, stop)
         self.steps: list[Step] = []
         self._changes: dict[tuple[int, Near], np.ndarray] = {}
 
