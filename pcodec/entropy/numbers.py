@@ -43,7 +43,7 @@ LOGITS = PLACES + PLACE_ROWS * SYMBOLS
 
 GATES = 64
 FIRST_GAIN = 2**15  # in 65,536ths of a digit's even chance, like `LEAST_GAIN`
-LEAST_GAIN = 2**11
+LEAST_GAIN = 2**13
 PROBE = 32  # a kind of digit that gains nothing is still tried once in so many times
 
 
