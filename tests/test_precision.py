@@ -7,7 +7,7 @@ import pytest
 from exact_samples import hills, painted
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import assert_same, las, parse, written
+from samples import assert_same, las, npy, parse, written
 from shapes import ellipsoid, ellipsoids, save, save_hdf5
 
 import pcodec
@@ -155,6 +155,17 @@ def test_a_step_that_float32_cannot_hold_widens_the_positions():
     assert back.dtype == np.float64
     assert np.abs(back - xyz).max() <= 0.505e-4
     assert round_trip(xyz, 0.1).xyz.dtype == np.float32
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4"])
+@pytest.mark.parametrize("step", [0.3, 2, 100])
+def test_whole_positions_keep_their_type_if_it_holds_the_grid(dtype, step):
+    xyz = np.random.default_rng(0).integers(0, 256, (400, 3))
+    records = np.rec.fromarrays([*xyz.T.astype(dtype), np.arange(400)], names="x,y,z,row")
+    back = round_trip(parse(npy(records), "a.npy"), step)
+    assert np.abs(in_source_order(back) - xyz).max() <= 0.505 * step
+    holds = step >= 2 and dtype != "u1"  # 255 is rounded up
+    assert back.stream().schema.points.field("x").dtype == (dtype if holds else "f8")
 
 
 @pytest.mark.parametrize(("peak", "dtype", "step"), [(3.4e38, "f4", 2e38), (1.7e308, "f8", 1e290), (1, "f4", 1e-30)])
