@@ -1,5 +1,16 @@
-"""`python -m pcodec`, which is how `torchrun` starts it."""
+"""The command's entry, also as `python -m pcodec`, which is how `torchrun` starts it."""
 
-from pcodec.cli import main
+import sys
 
-main()
+
+def main() -> None:
+    try:
+        from pcodec import cli
+
+        cli.main()
+    except KeyboardInterrupt:  # while the modules load
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

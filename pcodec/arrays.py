@@ -34,6 +34,14 @@ def ranks(sizes: Integers) -> Integers:
     return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
+def largest_places(x: Array, count: int) -> Array:
+    """Where each row's `count` largest values are, from the largest down. The array API can only sort it all."""
+    if not isinstance(x, np.ndarray):
+        return x.topk(count).indices
+    places = np.argpartition(x, -count, axis=-1)[..., -count:]
+    return np.take_along_axis(places, np.argsort(-np.take_along_axis(x, places, axis=-1), axis=-1), axis=-1)
+
+
 def relu(x: Array) -> Array:
     """The array API has no activations, and torch trains far faster with its own than with `clip`."""
     return np.maximum(x, 0) if isinstance(x, np.ndarray) else x.relu()
@@ -43,6 +51,6 @@ def softmax(x: Array, axis: int) -> Array:
     if not isinstance(x, np.ndarray):
         return x.softmax(axis)
     powers = x - x.max(axis, keepdims=True)
-    np.exp(np.maximum(powers, -60, out=powers), out=powers)  # the floor keeps clear of slow subnormal numbers
+    np.exp(powers.clip(-60, 0, out=powers), out=powers)  # the floor keeps clear of slow subnormal numbers
     powers *= 1 / powers.sum(axis, keepdims=True)
     return powers

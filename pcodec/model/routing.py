@@ -5,7 +5,7 @@ it, and a point couples to the capsules that agree with its vote. A capsule with
 raises its logits, because every capsule draws an equal share of the cloud.
 """
 
-from pcodec.arrays import Array, namespace, softmax, take_points
+from pcodec.arrays import Array, largest_places, namespace, softmax, take_points
 
 POINTS = 2048
 CAPSULES = 32
@@ -62,7 +62,7 @@ def _about_mean(parts: Array) -> Array:
 def _members(couplings: Array) -> Array:
     """Each capsule's 64 best coupled points. One that has fewer repeats those that it has."""
     xp = namespace(couplings)
-    ranked = xp.argsort(-couplings, axis=-1, stable=False)[..., :PART_POINTS]
+    ranked = largest_places(couplings, PART_POINTS)
     strengths = xp.take_along_axis(couplings, ranked, axis=-1)
     owned = xp.sum(strengths > LEAST_COUPLING, axis=-1, keepdims=True).clip(min=1)
     return xp.take_along_axis(ranked, xp.arange(PART_POINTS, device=ranked.device) % owned, axis=-1)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pcodec.arrays import Floats, to_numpy
-from pcodec.geometry.neighbours import nearest_several, normals_of, spacing_of
+from pcodec.geometry.neighbours import nearest, nearest_several, spacing_of
 from pcodec.model import filler as net
 from pcodec.training.objective import Batch, Objective
 from pcodec.training.recipe import Recipe
@@ -19,8 +19,6 @@ CROP_CELLS = 900  # about so many are taken from each cloud
 SAMPLES = 1024  # for each direction
 RIVALS = 10  # the nearest points that may stand for a source point
 BALANCE = 3  # the power that makes the worse direction count more
-PLANE_POINTS = 10
-FLATNESS = 0.3  # the weight of the distance along the normal; without it the points hedge, and thicken a surface
 CROWDING = 2.0  # the cost of drawing more points than the source has
 TOP = net.CEILING / net.ONE
 LIMIT = net.HEAVIEST / net.WEIGHT_ONE
@@ -62,17 +60,11 @@ class FillerObjective(Objective):
         squares = (drawn[rivals] - self._tensor(wanted)[:, None]).square().sum(-1)
         unserved = (1 - 0.999 * chances[rivals]).cumprod(1)
         forth = (squares[:, 0] + (squares.diff() * unserved[:, :-1]).sum(1) + 0.1 * unserved[:, -1]).mean()
-        some = random.integers(len(places), size=SAMPLES)
-        patches = source[nearest_several(places[some], source, min(PLANE_POINTS, len(source)))]
-        misses, shares = drawn[some] - self._tensor(patches[:, 0]), chances[some] / chances[some].sum()
-        back = misses.square().sum(-1) @ shares
-        height = (misses * self._tensor(normals_of(patches))).sum(-1).square() @ shares
+        some = random.integers(len(places), size=2 * SAMPLES)
+        misses = (drawn[some] - self._tensor(source[nearest(places[some], source)[1]])).square().sum(-1)
+        back = (misses * chances[some]).sum() / chances[some].sum()
         excess = (chances.sum() / len(source)).log().relu()
-        loss = (
-            (forth**BALANCE + back**BALANCE).log() / BALANCE
-            + CROWDING * excess
-            + FLATNESS * (height + 0.02 * back).log()
-        )
+        loss = (forth**BALANCE + back**BALANCE).log() / BALANCE + CROWDING * excess
         return loss, torch.maximum(forth, back).sqrt()
 
     def _proposals(self, keys: NDArray[np.int64], crowd: int) -> tuple[Tensor, Tensor]:
