@@ -78,6 +78,7 @@ class Cloud:
         triangles = _triangles(schema, tables)
         is_surface = schema.is_surface and triangles is not None
         xyz = positions(schema, points)
+        _require_exact(schema, xyz)
         return cls(xyz, fields, triangles, is_surface, Origin(schema, tables, _checksum(schema, xyz)))
 
     def stream(self) -> Stream:
@@ -132,6 +133,14 @@ def faces_of(schema: Schema) -> tuple[int, str] | None:
             if each.lengths is not None and each.name.lower() in CORNERS:
                 return number, each.name
     return None
+
+
+def _require_exact(schema: Schema, xyz: Floats) -> None:
+    """Whole coordinates must be found again from the floats."""
+    limits = [2**50 * abs(scale) for scale in schema.scaling.scales] if schema.scaling else [2**53] * 3
+    for axis, values, limit in zip(schema.axes, xyz.T, limits, strict=True):
+        if schema.points.field(axis).dtype.kind != "f" and not (np.abs(values) < limit).all():
+            raise CloudError(f"no float holds the file's {axis} exactly; only the command can compress it")
 
 
 def _checksum(schema: Schema, xyz: Floats) -> int:

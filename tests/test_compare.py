@@ -159,7 +159,7 @@ def test_view_says_what_it_lacks(run, monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     run("view", "a.ply").assert_refused("no display", "pcodec compare")
-    monkeypatch.setenv("DISPLAY", "never opened")
+    monkeypatch.setattr(window, "_has_x_server", lambda: True)
     run("view", "a.ply").assert_refused("[view]")
     monkeypatch.delitem(sys.modules, "open3d")
     monkeypatch.syspath_prepend(save("broken/open3d.py", "raise ImportError('libGL.so.1: not found')").parent)

@@ -78,6 +78,8 @@ def test_map_coordinates_in_text_keep_their_digits_though_declared_float():
 def test_large_integer_coordinates_stay_exact():
     text = HEADER.format("ascii", "").replace("float", "int") + "2000000001 2 3\n" * 3
     assert parse(text.encode()).xyz[0, 0] == 2000000001
+    with pytest.raises(CloudError, match="no float holds"):
+        parse(HEADER.format("binary_little_endian", "").replace("float", "int64").encode() + b"\1" * 72)
 
 
 @pytest.mark.parametrize("position", ["f4", "f8"])

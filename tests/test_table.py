@@ -59,6 +59,7 @@ def test_tables_as_people_save_them_give_the_same_cloud_and_come_back(text):
         ("x,y,z\n1,5,2,5,3,5\n", "3 names, and the first line 6 values; are there commas within"),
         (CSV.replace("z,", "depth,"), "no column is named z"),
         ("1,500,500,12,TREE\n", "needs a line of names"),
+        ("x,y,z,confidence\n1,2,3,high\n", "'high' is not a number"),  # the lossy modes would average it
         ("1 2\n3 4\n", "a point needs 3"),
         ("Dear all,\nthe scan follows.\n", "no line holds three numbers"),
         (CSV.encode("utf-16"), "UTF-16"),
@@ -95,6 +96,13 @@ def test_words_long_integers_titles_and_spelling_come_back():
     assert restored(text, "a.csv").decode() == text
     assert parse(text, "a.csv").fields["id"].tolist() == [0, 1]
     assert written(stream_of(text, "a.csv"), "ply")[1] == ["the titles", "the words of id, which is numbered instead"]
+
+
+def test_words_stay_with_their_points_in_the_default_mode():
+    rows = "".join(f"{x},{y},{z},{'roof' if z > 0 else 'cellar'}\n" for x, y, z in painted().xyz)
+    cloud = pcodec.decompress(pcodec.compress(parse("x,y,z,part\n" + rows, "a.csv")))
+    lines = written(cloud.stream(), "csv")[0].splitlines()[1:]
+    assert {line.split(b",")[3] for line, z in zip(lines, cloud.xyz[:, 2], strict=True) if z > 0.3} == {b"roof"}
 
 
 def test_comments_among_the_points_are_named_as_lost():

@@ -119,7 +119,8 @@ def _style(before: list[str], sample: list[str], delimiter: str, start: int) -> 
     columns = [
         [row[number] for row in rows if sample and row[number].lower() not in MISSING] for number in range(width)
     ]
-    may_be_words = [bool(names) and names[number] not in axes_among(names) for number in range(width)]
+    axes = axes_among(names)
+    may_be_words = [own not in axes and roles.plain(own) not in roles.SMOOTH for own in names] or [False] * width
     kinds = list(map(_kind, columns, may_be_words))
     if any("," in cell for column, kind in zip(columns, kinds, strict=True) if kind is float for cell in column):
         notes = notes._replace(decimal=",")
