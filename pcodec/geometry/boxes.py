@@ -29,80 +29,120 @@ from pcodec.native.lanes import (
 
 FAN = 16
 GROUP, NODE = 3 * FAN, 6 * FAN
+SHORTEST_RUN = 3
 GRAIN = 2**-23
 FARTHEST = 2.0**40  # in extents; a query from beyond is moved here
 FAR = 2.0**90  # more than any square
-NOWHERE = 2.0**50  # where the points lie that fill up the last group
+NOWHERE = 2.0**50  # where the points lie that fill up a group
+
+
+class Groups(NamedTuple):
+    """Points in runs of up to 16 near ones."""
+
+    points: F64s
+    order: I64s
+    firsts: I64s  # where each group starts in the order, and then the end
+    keys: I64s  # of each group's first point
 
 
 class Tree(NamedTuple):
-    points: F64s
-    order: I64s
+    own: Groups
     frame: F64s  # the low corner, and one over the extent
-    groups: F32s  # 16 x, 16 y and 16 z for each group of points
+    groups: F32s  # 16 x, 16 y and 16 z for each group
     nodes: F32s  # the low and the high corners of 16 boxes each, level after level from the groups' own
+    children: I64s  # each node's first group or node, and how many it has
     starts: I64s  # each level's first node
 
 
-def build(points: F64s, order: I64s) -> Tree:
-    """Over the points (N, 3) in this order, which must keep near ones together."""
-    counts = [-(-len(order) // FAN)]
-    while len(counts) == 1 or counts[-1] > 1:
-        counts.append(-(-counts[-1] // FAN))
-    groups, nodes = aligned(counts[0] * GROUP, np.float32), aligned(sum(counts[1:]) * NODE, np.float32)
-    tree = Tree(points, order, np.zeros(4), groups, nodes, np.cumsum([0, *counts[1:]]))
+def grouped(points: F64s, order: I64s, keys: I64s) -> Groups:
+    """The points (N, 3) in this order, in which their Z-order `keys` rise."""
+    firsts = _runs(keys)
+    return Groups(points, order, firsts, keys[firsts[:-1]])
+
+
+def build(own: Groups) -> Tree:
+    keys, children, starts = own.keys, list[I64s](), [0]
+    while len(starts) == 1 or len(keys) > 1:
+        firsts = _runs(keys)
+        children.append(np.stack([firsts[:-1] + (starts[-2] if children else 0), np.diff(firsts)], axis=1))
+        keys = keys[firsts[:-1]]
+        starts.append(starts[-1] + len(keys))
+    groups, nodes = aligned((len(own.firsts) - 1) * GROUP, np.float32), aligned(starts[-1] * NODE, np.float32)
+    tree = Tree(own, np.zeros(4), groups, nodes, np.concatenate(children), np.array(starts))
     _fill(tree)
     return tree
 
 
-def search(queries: F64s, order: I64s, tree: Tree, stride: int, apart: bool) -> tuple[F64s, I64s]:
-    """Squared distances and rows, for every `stride`th group of queries in this order. The others get NaN.
+def search(queries: Groups, tree: Tree, stride: int, apart: bool) -> tuple[F64s, I64s]:
+    """Squared distances and rows, for every `stride`th group of queries. The others get NaN.
 
     `apart` is for the tree's own points, none of which may then find itself.
     """
-    squares, rows = np.full(len(order), np.nan), np.zeros(len(order), np.int64)
+    squares, rows = np.full(len(queries.order), np.nan), np.zeros(len(queries.order), np.int64)
     stack = aligned(len(tree.starts) * FAN, np.float32), np.zeros(len(tree.starts), np.int64)
-    _search(queries, order, tree, stride, apart, aligned(GROUP, np.float32), *stack, squares, rows)
+    _search(queries, tree, stride, apart, aligned(GROUP, np.float32), *stack, squares, rows)
     return squares, rows
+
+
+def _runs(keys: I64s) -> I64s:
+    firsts = np.empty(len(keys) // SHORTEST_RUN + 2, np.int64)
+    return firsts[: _cut(keys, firsts)]
+
+
+@Kernel
+def _cut(keys: I64s, firsts: I64s) -> int:
+    """Z order jumps where a high bit changes. A run that crossed there would have a large box, so it ends there."""
+    start, count, firsts[0] = 0, 1, 0
+    while len(keys) - start > FAN:
+        bit = bit_length(keys[start + SHORTEST_RUN - 1] ^ keys[start + FAN]) - 1
+        start += FAN
+        while bit >= 0 and keys[start - 1] >> bit == keys[start] >> bit:
+            start -= 1
+        firsts[count], count = start, count + 1
+    firsts[count] = len(keys)
+    return count + 1
 
 
 @Kernel
 def _fill(tree: Tree) -> int:
-    points, extent = tree.points, 0.0
+    points, extent = tree.own.points, 0.0
     for axis in range(3):
         low = high = points[axis]
-        for row in range(len(tree.order)):
+        for row in range(len(tree.own.order)):
             low, high = min(low, points[3 * row + axis]), max(high, points[3 * row + axis])
         tree.frame[axis], extent = low, max(extent, high - low)
     tree.frame[3] = 1 / max(extent, 1e-300)
-    count = len(tree.groups) // GROUP
-    for group in range(count):
-        _gather(points, tree.order, group, tree.frame, tree.groups, group * GROUP)
-    for level in range(len(tree.starts) - 1):
-        for box in range((tree.starts[level + 1] - tree.starts[level]) * FAN):
-            own = (tree.starts[level] + (box >> 4)) * NODE + (box & FAN - 1)
+    for node in range(len(tree.children) // 2):
+        for lane in range(FAN):
+            child, is_used = tree.children[2 * node] + lane, lane < tree.children[2 * node + 1]
+            size = (
+                _gather(tree.own, child, tree.frame, tree.groups, child * GROUP)
+                if is_used and node < tree.starts[1]
+                else 0
+            )
             for axis in range(3):
                 low, high = NOWHERE, -NOWHERE
-                if box < count and level:
-                    below = (tree.starts[level - 1] + box) * NODE + axis * FAN
-                    low, high = smallest(load(tree.nodes, below, FAN)), largest(load(tree.nodes, below + GROUP, FAN))
-                elif box < count:
-                    values = load(tree.groups, box * GROUP + axis * FAN, FAN)
+                if size:
+                    values = load(tree.groups, child * GROUP + axis * FAN, FAN)
                     low, high = smallest(values), largest(values)
-                tree.nodes[own + axis * FAN], tree.nodes[own + GROUP + axis * FAN] = low, high
-        count = tree.starts[level + 1] - tree.starts[level]
-    for place in range(len(tree.order), len(tree.groups) // 3):
-        tree.groups[(place >> 4) * GROUP + (place & FAN - 1)] = NOWHERE
+                    store(tree.groups, child * GROUP + axis * FAN, where(ramp(FAN) < size, values, NOWHERE))
+                elif is_used:
+                    below = child * NODE + axis * FAN
+                    low, high = smallest(load(tree.nodes, below, FAN)), largest(load(tree.nodes, below + GROUP, FAN))
+                place = node * NODE + axis * FAN + lane
+                tree.nodes[place], tree.nodes[place + GROUP] = low, high
     return 0
 
 
 @inlined
-def _gather(points: F64s, order: I64s, group: int, frame: F64s, out: F32s, start: int) -> None:
+def _gather(own: Groups, group: int, frame: F64s, out: F32s, start: int) -> int:
+    """The last point fills the lanes that are left. Returns the group's size."""
     for lane in range(FAN):
-        row = 3 * order[min(group * FAN + lane, len(order) - 1)]
+        row = 3 * own.order[min(own.firsts[group] + lane, own.firsts[group + 1] - 1)]
         for axis in range(3):
-            value = (points[row + axis] - frame[axis]) * frame[3]
+            value = (own.points[row + axis] - frame[axis]) * frame[3]
             out[start + axis * FAN + lane] = min(max(value, -FARTHEST), FARTHEST)
+    return own.firsts[group + 1] - own.firsts[group]
 
 
 @inlined
@@ -142,8 +182,8 @@ def _nearest_groups(tree: Tree, own: F32s, home: int, gaps: F32s, path: I64s) ->
     x, y, z = _axes(own, 0)
     low, high = (smallest(x), smallest(y), smallest(z)), (largest(x), largest(y), largest(z))
     level = top = len(tree.starts) - 2
-    best, found, reach, path[top] = x * 0.0 + FAR, ramp(FAN) * 0, FAR, 0
-    store(gaps, top * FAN, _box_gaps(tree.nodes, tree.starts[top] * NODE, low, high))
+    best, found, reach, path[top] = x * 0.0 + FAR, ramp(FAN) * 0, FAR, tree.starts[top]
+    store(gaps, top * FAN, _box_gaps(tree.nodes, path[top] * NODE, low, high))
     while level <= top:
         left = load(gaps, level * FAN, FAN)
         least = smallest(left)
@@ -152,16 +192,16 @@ def _nearest_groups(tree: Tree, own: F32s, home: int, gaps: F32s, path: I64s) ->
             continue
         lane = bit_length(true_lanes(left == least)) - 1
         store(gaps, level * FAN, where(ramp(FAN) == lane, FAR, left))
-        if not true_lanes(_point_gaps(tree.nodes, (tree.starts[level] + path[level]) * NODE + lane, x, y, z) < best):
+        if not true_lanes(_point_gaps(tree.nodes, path[level] * NODE + lane, x, y, z) < best):
             continue
-        child = path[level] * FAN + lane
+        child = tree.children[2 * path[level]] + lane
         if level:
             level -= 1
             path[level] = child
-            store(gaps, level * FAN, _box_gaps(tree.nodes, (tree.starts[level] + child) * NODE, low, high))
+            store(gaps, level * FAN, _box_gaps(tree.nodes, child * NODE, low, high))
             continue
         before = best
-        for other in range(FAN):
+        for other in range(tree.own.firsts[child + 1] - tree.own.firsts[child]):
             squares = _squares(x, y, z, tree.groups, child * GROUP + other)
             if child == home:
                 squares = where(ramp(FAN) == other, FAR, squares)
@@ -172,8 +212,7 @@ def _nearest_groups(tree: Tree, own: F32s, home: int, gaps: F32s, path: I64s) ->
 
 @Kernel
 def _search(
-    queries: F64s,
-    order: I64s,
+    queries: Groups,
     tree: Tree,
     stride: int,
     apart: int,
@@ -184,17 +223,20 @@ def _search(
     rows: I64s,
 ) -> int:
     group = 0
-    while group * FAN < len(order):
-        _gather(queries, order, group, tree.frame, own, 0)
-        home = group if apart else -1
+    while group < len(queries.firsts) - 1:
+        size, home = _gather(queries, group, tree.frame, own, 0), group if apart else -1
         found = _nearest_groups(tree, own, home, gaps, path)
-        for lane in range(min(FAN, len(order) - group * FAN)):
+        for lane in range(size):
             x, y, z = _axes(tree.groups, found[lane] * GROUP)
             squares = where(ramp(FAN) == (lane if found[lane] == home else -1), FAR, _squares(x, y, z, own, lane))
-            place = found[lane] * FAN + bit_length(true_lanes(squares == smallest(squares))) - 1
-            row, other, square = order[group * FAN + lane], tree.order[min(max(place, 0), len(tree.order) - 1)], 0.0
+            place = tree.own.firsts[found[lane]] + bit_length(true_lanes(squares == smallest(squares))) - 1
+            row, other, square = (
+                queries.order[queries.firsts[group] + lane],
+                tree.own.order[min(max(place, 0), len(tree.own.order) - 1)],
+                0.0,
+            )
             for axis in range(3):
-                gap = queries[3 * row + axis] - tree.points[3 * other + axis]
+                gap = queries.points[3 * row + axis] - tree.own.points[3 * other + axis]
                 square += gap * gap
             results[row], rows[row] = square, other
         group += stride

@@ -27,16 +27,21 @@ def keys_of(cells: I64s) -> I64s:
 
 def spatial_order(points: Floats) -> I64s:
     """An order of finite points (N, 3) in which near ones mostly follow each other, at any range of scales."""
+    return keyed_order(points)[0]
+
+
+def keyed_order(points: Floats) -> tuple[I64s, I64s]:
+    """That order, and the rising Z-order keys of the points in it."""
     points, row_bits = np.ascontiguousarray(points, np.float64), len(points).bit_length()
     keys = np.empty(len(points), np.int64)
     if not _boxed_keys(points, min((63 - row_bits) // 3, AXIS_BITS), row_bits, keys):
-        return np.arange(len(points))
+        return np.arange(len(points)), np.arange(len(points))
     keys.sort()
     order, cells = keys & (1 << row_bits) - 1, keys >> row_bits
     for cell in np.unique(cells[LONGEST_RUN:][cells[LONGEST_RUN:] == cells[:-LONGEST_RUN]]):
         run = order[np.searchsorted(cells, cell) : np.searchsorted(cells, cell, "right")]
         run[:] = run[spatial_order(points[run])]
-    return order
+    return order, cells
 
 
 @inlined

@@ -8,7 +8,7 @@ from pykdtree.kdtree import KDTree
 
 from pcodec.arrays import Floats, Integers
 from pcodec.geometry import boxes
-from pcodec.geometry.morton import spatial_order
+from pcodec.geometry.morton import keyed_order
 from pcodec.geometry.sampling import split_rows
 from pcodec.native.lanes import F64s, I64s
 
@@ -20,9 +20,12 @@ CHANCE = 16  # unless they are as few as chance brings
 class Index:
     """Finite points (N, 3), ready to be sought and to seek. There must be one at least."""
 
-    def __init__(self, points: Floats, is_ordered: bool = False, is_one_of_many: bool = False) -> None:
-        self.points, self._is_ordered = np.ascontiguousarray(points, np.float64), is_ordered
+    def __init__(self, points: Floats, keys: I64s | None = None, is_one_of_many: bool = False) -> None:
+        """Points that are already in another index's order bring its `keys`."""
+        self.points = np.ascontiguousarray(points, np.float64)
         self._is_small = len(points) < POINTS_THAT_REPAY_COMPILING and not is_one_of_many
+        if keys is not None:
+            self.sorting = np.arange(len(keys)), keys
 
     def nearest(self, queries: "Index", stride: int = 1) -> tuple[F64s, I64s]:
         """Each query's squared distance to its nearest point here, and that point's row.
@@ -45,19 +48,19 @@ class Index:
         if not part._is_small:
             new_rows = np.full(len(self.points), -1)
             new_rows[rows] = np.arange(len(rows))
-            order = new_rows[self.order]
-            part.order = order[order >= 0]
+            order = new_rows[self.sorting[0]]
+            part.sorting = order[order >= 0], self.sorting[1][order >= 0]
         return part
 
     @cached_property
-    def order(self) -> I64s:
-        """The rows, so that near points mostly follow each other."""
-        if self._is_ordered:
-            return np.arange(len(self.points))
-        return np.concatenate(split_rows(self.points, 8)) if self._is_small else spatial_order(self.points)
+    def sorting(self) -> tuple[I64s, I64s]:
+        """The rows, so that near points mostly follow each other, and rising keys that jump where they do not."""
+        if self._is_small:
+            return np.concatenate(split_rows(self.points, 8)), np.arange(len(self.points))
+        return keyed_order(self.points)
 
     def _by_boxes(self, queries: "Index", stride: int, rank: int) -> tuple[F64s, I64s]:
-        squares, rows = boxes.search(queries.points, queries.order, self._boxes, stride, rank == 2)
+        squares, rows = boxes.search(queries._groups, self._boxes, stride, rank == 2)
         doubtful = np.flatnonzero(squares < (DOUBTFUL / self._boxes.frame[3]) ** 2)
         if len(doubtful := doubtful[squares[doubtful] > 0]) > CHANCE:
             squares[doubtful], rows[doubtful] = self._by_kd_tree(queries.points[doubtful], rank)
@@ -73,7 +76,11 @@ class Index:
 
     @cached_property
     def _boxes(self) -> boxes.Tree:
-        return boxes.build(self.points, self.order)
+        return boxes.build(self._groups)
+
+    @cached_property
+    def _groups(self) -> boxes.Groups:
+        return boxes.grouped(self.points, *(keyed_order(self.points) if self._is_small else self.sorting))
 
 
 def nearest(queries: Floats, targets: Floats) -> tuple[Floats, Integers]:

@@ -10,7 +10,7 @@ from pcodec.arrays import Floats
 from pcodec.geometry.boxes import FAN
 from pcodec.geometry.neighbours import Index
 from pcodec.geometry.sampling import first_rows
-from pcodec.native.lanes import F64s
+from pcodec.native.lanes import F64s, I64s
 
 RMS_SPACINGS = {1: 4.0, 2: 2.8, 3: 2.0, 4: 1.4, 5: 1.0, 6: 0.8, 7: 0.65, 8: 0.45, 9: 0.3}
 WORST_RMS = 4
@@ -49,21 +49,24 @@ class Source(NamedTuple):
     points: F64s
     repeats: F64s
     spacings: F64s  # squared, and NaN where none was measured
+    keys: I64s
 
     @classmethod
     def of(cls, points: Floats, stride: int) -> "Source":
         rows, repeats = first_rows(points)
         index = Index(points[rows])
-        order = index.order
-        index = Index(index.points.take(order, axis=0), is_ordered=True)
+        order, keys = index.sorting
+        index = Index(index.points.take(order, axis=0), keys)
         spacings = index.spacings(stride) if len(order) > 1 else np.zeros(1)
-        return cls(index.points, np.ones(len(order)) if repeats is None else repeats[order].astype(float), spacings)
+        return cls(
+            index.points, np.ones(len(order)) if repeats is None else repeats[order].astype(float), spacings, keys
+        )
 
     def part(self, rows: Any) -> "Source":
         return self if len(rows) == len(self.points) else Source(*(values.take(rows, axis=0) for values in self))
 
     def indexed(self) -> Index:
-        return Index(self.points, is_ordered=True)
+        return Index(self.points, self.keys)
 
 
 class Survey(NamedTuple):

@@ -24,6 +24,7 @@ ROUNDINGS = 64  # an aim under so many of the positions' last digits leaves no r
 PROBES, PROBE_POINTS = 4, 2**12  # stretches of a large layer that tell a grid's cost
 TILED_SQUARE = 1.06  # for tiles, which are measured alone but help each other at their edges
 GRID_HANDICAP = 1.3  # a grid costs more in pieces than whole, and a code gives back all of its points
+HASH_FACTORS = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x1E3779B97F4A7C15])
 MEAN_SQUARE = 0.99  # of the bound's; the rest is for what samples miss
 
 
@@ -113,13 +114,15 @@ def _reached(source: Source, bound: Bound) -> Any:
         return np.zeros(len(points), bool)
     middle = np.median(points[:: len(points) // POINTS + 1], axis=0)
     reach = min(step * (filler.LONGEST_SIDE // 2 - 2), step * FARTHEST_CELL - np.abs(middle).max())
-    gaps = np.abs(points - middle)
-    return np.ones(len(points), bool) if gaps.max() < reach else gaps.max(axis=1) < reach
+    if max(points.max() - middle.min(), middle.max() - points.min()) < reach:
+        return np.ones(len(points), bool)
+    return np.abs(points - middle).max(axis=1) < reach
 
 
 def _is_first_in_cell(source: Source, lattice: Lattice) -> Any:
-    cells = lattice.cells_at(source.points)
-    keys = filler.line_keys(cells - [axis.min() for axis in cells.T])
-    is_first = np.zeros(len(keys), bool)
-    is_first[np.unique(keys, return_index=True)[1]] = True
+    """One point of nearly each cell. A hash table finds them faster than sorting would."""
+    hashes, bits = lattice.cells_at(source.points) @ HASH_FACTORS, len(source.points).bit_length() + 2
+    table, is_first = np.zeros(2**bits, np.int32), np.zeros(len(hashes), bool)
+    table[hashes >> 64 - bits] = np.arange(len(hashes), dtype=np.int32)
+    is_first[table[table > 0]] = True
     return is_first

@@ -117,7 +117,7 @@ def unpack_layers(header: Header, block: Block, models: Models) -> tuple[list[La
     level, octree = plan.unsigned(), models if header.octree else None
     left = (MOST_SKETCHED + 1) * block.rows
     while plan.position < len(plan.data):
-        tiles, present = divmod(plan.below(16 * (left // FEWEST_TILE_POINTS + 1)), 16)
+        tiles, present = divmod(plan.below(16 * (left // FEWEST_TILE_POINTS + 2)), 16)
         counts = [0]
         for _ in range(tiles):
             counts.append(counts[-1] + plan.signed())

@@ -99,7 +99,7 @@ class _Holes:
             return False
         sizes, sums = np.diff(self._starts, append=len(squares)), np.add.reduceat(squares * ~is_far, self._starts)
         ranks = np.where(np.logical_or.reduceat(is_far, self._starts), np.inf, sums / sizes)
-        order = np.argsort(-ranks, kind="stable")
+        order = np.argsort(-ranks)
         left = np.append(np.cumsum(sizes[order][::-1])[::-1], 0) + len(others)
         errors = np.append(np.cumsum(sums[order][::-1])[::-1], 0) + others.sum()
         is_enough = (left <= most) & (errors <= np.maximum(left, 1) * bound.rms**2 * (1 - 1e-9))

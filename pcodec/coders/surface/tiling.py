@@ -94,7 +94,9 @@ class Tiling:
         for node, own, code, drawn in zip(
             nodes, sources, codes, decode_tiles(self._models, codes, counts, LEVEL), strict=True
         ):
-            means, (forth, back) = sampled_squares(Index(own, is_ordered=True), Index(drawn), self._bound, SAMPLES)
+            means, (forth, back) = sampled_squares(
+                Index(own, self._source.keys[node.rows]), Index(drawn), self._bound, SAMPLES
+            )
             node.code, node.drawn, node.squares = code, drawn, max(means) * len(own) / self._bound.aim**2
             node.mending = MENDING_BYTES * (forth * min(len(own), 8 * node.grid_bytes) + back * min(len(own), POINTS))
 
@@ -102,14 +104,15 @@ class Tiling:
         """With a rim of the tiles around, because a code draws short of its edges and would leave seams."""
         stride = max(len(own) // (2 * POINTS), 1)  # the source is in spatial order, so this thins it evenly
         columns, near = np.ascontiguousarray(own[::stride].T), self._source.points[::stride]
-        rim = RIM * np.ptp(columns, axis=1).max()
-        for axis, values in enumerate(columns):
-            near = near[np.abs(near[:, axis] - (values.max() + values.min()) / 2) <= np.ptp(values) / 2 + rim]
-        return near
+        rim, rows = RIM * np.ptp(columns, axis=1).max(), np.arange(len(near))
+        for values, along in zip(columns, near.T, strict=True):
+            along = along[rows]
+            rows = rows[(along >= values.min() - rim) & (along <= values.max() + rim)]
+        return near[rows]
 
     def _balanced(self, squares: float) -> Choice:
         low, high = PRICES
-        for _ in range(11):
+        for _ in range(10):
             price = (low * high) ** 0.5
             low, high = (price, high) if self._cheapest_of_all(price).squares > squares else (low, price)
         return self._cheapest_of_all(high)
