@@ -97,6 +97,7 @@ def cases():
         "beams": (random.permutation(sweep(random).xyz), {"precision": 0.01}),
         "voxels": (random.permutation(np.repeat(voxels, random.integers(1, 4, len(voxels)), axis=0)), {"precision": 1}),
         "strays": (strays, {"precision": 1 / 30}),
+        "terrain": (random.permutation(hills(230, random, 0)), {"precision": 1}),
         "frames": (random.permutation(hills(36, random)).astype(np.float32), {"precision": 0.1}),
     }
 

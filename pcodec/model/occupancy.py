@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pcodec.entropy.symbols import SYMBOLS
 from pcodec.native import inlined
-from pcodec.native.lanes import I16s, I32s, Vector, aligned, load, maximum, minimum, pair_products, paired, store
+from pcodec.native.lanes import I16s, I32s, I64s, Vector, aligned, load, maximum, minimum, pair_products, paired, store
 
 WIDE, NARROW = 128, 32  # the two hidden layers
 PAIRED, PAIRED_SYMBOLS = 2 * NARROW, 2 * SYMBOLS
@@ -20,6 +20,7 @@ ONE = 2**8  # in a hidden layer
 CEILING = 8 * ONE - 1
 MIDDLE_BITS, LAST_BITS = 10, 20  # after the point, in those layers' weights
 INERTIA = 10
+EAGER = 2**14  # after so many symbols an output learns from every second one, which is faster and nearly as good
 
 # Where each kind of row starts.
 LINES = 0  # 25 lines of five cells around the node, at its own level; an empty one adds nothing
@@ -46,6 +47,7 @@ class Network(NamedTuple):
     coarse: I16s  # the last layer without its lowest bits, which only learning needs, and paired like the middle one
     wide: I16s  # the activations
     narrow: I16s
+    asked: I64s  # how often each output has been
 
 
 def fresh_network(tensors: dict[str, NDArray[Any]]) -> Network:
@@ -56,7 +58,8 @@ def fresh_network(tensors: dict[str, NDArray[Any]]) -> Network:
     first, middle, bias, last = layers
     coarse = aligned(3 * NARROW * SYMBOLS, np.int16)
     coarse[:] = (tensors["last"][:, :-1] >> 8).reshape(-1, 2, SYMBOLS).transpose(0, 2, 1).ravel()
-    return Network(first, middle, bias, last, coarse, aligned(WIDE, np.int16), aligned(NARROW, np.int16))
+    wide, narrow = aligned(WIDE, np.int16), aligned(NARROW, np.int16)
+    return Network(first, middle, bias, last, coarse, wide, narrow, np.zeros(3, np.int64))
 
 
 @inlined
@@ -80,6 +83,9 @@ def logits_of(network: Network, output: int) -> Vector:
 
 @inlined
 def learn(network: Network, output: int, gradient: Vector) -> None:
+    network.asked[output] += 1
+    if network.asked[output] > EAGER and network.asked[output] & 1:
+        return
     gradient = (gradient + 8) >> 4
     for unit in range(0, NARROW, 2):
         pair = paired(_stepped(network, output, unit, gradient), _stepped(network, output, unit + 1, gradient))
