@@ -46,7 +46,7 @@ def test_the_compiled_search_finds_the_nearest_points_also_beside_a_stray(querie
     squares, rows = index.nearest(Index(a))
     assert np.allclose(squares, np.square(a - b[rows]).sum(axis=1), atol=0)
     assert np.allclose(squares, np.square(a[:, None] - b).sum(axis=2).min(axis=1), rtol=0.1, atol=0)
-    assert np.allclose(index.spacings(), np.sort(np.square(b[:, None] - b).sum(axis=2))[:, 1], rtol=0.1, atol=0)
+    assert np.allclose(index.spacings(), np.sort(np.square(b[:, None] - b).sum(axis=2))[:, 1], rtol=0.2, atol=0)
 
 
 def test_metrics_of_a_shifted_plane():

@@ -37,8 +37,11 @@ class Index:
         return self._by_boxes(queries, stride, 1)
 
     def spacings(self, stride: int = 1) -> F64s:
-        """Likewise, the squared distance from each of two or more points to the next."""
-        return (self._by_kd_tree(self.points, 2) if self._is_small else self._by_boxes(self, stride, 2))[0]
+        """Likewise, the squared distance from each of two or more points to the next. It errs low."""
+        if self._is_small:
+            return self._by_kd_tree(self.points, 2)[0]
+        distances, extent = np.sqrt(self._by_boxes(self, stride, 2)[0]), 1 / self._boxes.frame[3]
+        return np.square(distances - 2 * boxes.GRAIN * extent * (distances >= DOUBTFUL * extent))
 
     def part(self, rows: I64s | slice) -> "Index":
         """Of these rising rows, without sorting again."""
