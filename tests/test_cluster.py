@@ -120,7 +120,7 @@ def test_a_file_that_kills_every_worker_fails_alone(run, cluster, clouds):
 
 
 def test_another_version_on_the_workers_is_refused(run, cluster, clouds, monkeypatch):
-    monkeypatch.setattr("pcodec.cluster.__version__", "0.0.0")
+    monkeypatch.setattr("pcodec.batch.cluster.__version__", "0.0.0")
     run("compress", "in", "-o", "out", "--scheduler", cluster).assert_refused("install the same everywhere")
     assert not os.path.exists("out")
 

@@ -14,7 +14,8 @@ from processes import command, finish, start
 from shapes import ellipsoid, ellipsoids, files_here, rms_error, save
 
 import pcodec
-from pcodec import batch, formats, tasks, workers
+from pcodec import formats
+from pcodec.batch import tasks, workers
 from pcodec.lockstep import in_lockstep, together
 from pcodec.model.capsule import CapsuleAutoencoder
 from pcodec.options import Options
@@ -137,7 +138,7 @@ def test_jobs_are_processes_that_run_at_once_and_a_notice_of_theirs_is_said_once
 
 def test_small_files_are_grouped_and_large_ones_get_threads():
     sizes = [2048] * 100 + [2**24] + [2**20] * 8
-    groups = list(batch._groups([tasks.Task(Path(), points=size) for size in sizes], 4, on_gpu=False))
+    groups = list(running._groups([tasks.Task(Path(), points=size) for size in sizes], 4, on_gpu=False))
     assert [number for group in groups for number in group.numbers] == list(range(len(sizes)))
     shares = [(len(group.tasks), group.threads) for group in groups]
     assert shares == [(32, 1)] * 3 + [(4, 1), (1, 4)] + [(1, 1)] * 8

@@ -1,11 +1,11 @@
 """`pcodec check`."""
 
-from pcodec import tasks
+from pcodec.batch import tasks
+from pcodec.batch.planning import plan_reading
 from pcodec.cli import options as shared
 from pcodec.cli.printing import counted
 from pcodec.cli.reporting import Runner, describe_mode
 from pcodec.inputs import find_inputs
-from pcodec.planning import plan_reading
 
 
 def check(

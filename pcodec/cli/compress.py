@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from pcodec.batch.planning import cloud_survey, plan
+from pcodec.batch.tasks import Compress, Figures, Work
 from pcodec.cli import options as shared
 from pcodec.cli.printing import counted
 from pcodec.cli.reporting import Runner, describe_bound, describe_mode
@@ -15,8 +17,6 @@ from pcodec.inputs import find_inputs
 from pcodec.modes.choice import DEGREES
 from pcodec.options import DEFAULT_QUALITY, Options
 from pcodec.outputs import only_target
-from pcodec.planning import cloud_survey, plan
-from pcodec.tasks import Compress, Figures, Work
 
 MODE = "What comes back"
 

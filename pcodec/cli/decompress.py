@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from pcodec.batch.planning import packed_survey, plan
+from pcodec.batch.tasks import Decompress, Figures, Work
 from pcodec.cli import options as shared
 from pcodec.cli.printing import counted
 from pcodec.cli.reporting import Runner, describe_mode
@@ -11,8 +13,6 @@ from pcodec.errors import OptionError
 from pcodec.formats import WRITABLE
 from pcodec.inputs import find_inputs
 from pcodec.outputs import only_target, written_format
-from pcodec.planning import packed_survey, plan
-from pcodec.tasks import Decompress, Figures, Work
 
 
 def decompress(

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import typer
 
-from pcodec import batch
+from pcodec.batch import running
+from pcodec.batch.tasks import Figures, Report, Task, Work, name_of
 from pcodec.cli.printing import complain, counted, meter, print_json, say
 from pcodec.errors import OptionError
 from pcodec.files import STANDARD
 from pcodec.inputs import Inputs
 from pcodec.outputs import Guard
-from pcodec.tasks import Figures, Report, Task, Work, name_of
 
 BAR_POINTS = 2**16  # a smaller batch is done before a bar could be drawn
 
@@ -53,7 +53,7 @@ class Runner:
         title = name_of(todo[0].source) if len(todo) == 1 else counted(len(todo), "file")
         with (
             meter(self.quiet or points < BAR_POINTS, title, points) as show,
-            closing(batch.run(work, todo, guard, self.jobs, self.scheduler, show)) as reports,
+            closing(running.run(work, todo, guard, self.jobs, self.scheduler, show)) as reports,
         ):
             for task, is_skipped in zip(tasks, skips, strict=True):
                 self._tell(task, None if is_skipped else next(reports))

@@ -5,13 +5,13 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from pcodec.batch.pools import Group, Pool, ThisProcess
+from pcodec.batch.tasks import Report, Task, Work, failure
 from pcodec.coders.codes import import_refiner
 from pcodec.errors import PcodecError
 from pcodec.model.loading import Models
 from pcodec.outputs import Guard
-from pcodec.pools import Group, Pool, ThisProcess
 from pcodec.progress import Advance
-from pcodec.tasks import Report, Task, Work, failure
 from pcodec.threads import thread_count
 
 GROUP_POINTS = 2**16  # files are held in memory together until they have about so many
@@ -62,7 +62,7 @@ def run(
 
 def _placed(work: Work, tasks: Sequence[Task], jobs: int | None, scheduler: str | None) -> tuple[Work, Pool]:
     if scheduler is not None:
-        from pcodec.cluster import Cluster
+        from pcodec.batch.cluster import Cluster
 
         Models.of(work.weights)  # unusable ones are refused here, and each worker settles its own device
         return work, Cluster(scheduler, jobs)
@@ -70,7 +70,7 @@ def _placed(work: Work, tasks: Sequence[Task], jobs: int | None, scheduler: str 
     import_refiner(work.effort if any(task.codes for task in tasks) else 1)
     if len(tasks) == 1 or work.device == "cuda":  # a GPU is best fed by one process, and does not survive a fork
         return work, ThisProcess(thread_count(jobs))
-    from pcodec.workers import Workers
+    from pcodec.batch.workers import Workers
 
     return work, Workers(thread_count(jobs))
 

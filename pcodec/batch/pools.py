@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, Protocol, TypeAlias
 
+from pcodec.batch.tasks import Report, Task, Work
 from pcodec.progress import Advance
-from pcodec.tasks import Report, Task, Work
 
 
 class Group(NamedTuple):

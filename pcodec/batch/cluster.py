@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from pcodec import __version__
+from pcodec.batch.pools import Finished, Group
+from pcodec.batch.tasks import Report, Task, Work
 from pcodec.errors import ClusterError, PcodecError
-from pcodec.pools import Finished, Group
 from pcodec.progress import Advance
-from pcodec.tasks import Report, Task, Work
 from pcodec.threads import thread_count
 
 LEAST_QUEUED = 256  # groups, so that workers that join later find some

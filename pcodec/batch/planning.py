@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from pcodec.batch.tasks import Task
 from pcodec.container import Reader
 from pcodec.errors import FileError, PcodecError, blaming
 from pcodec.files import STANDARD
@@ -13,7 +14,6 @@ from pcodec.inputs import Input, Inputs
 from pcodec.model.routing import POINTS
 from pcodec.options import Options
 from pcodec.outputs import decoded_name, packed_name, refuse_shared
-from pcodec.tasks import Task
 
 BYTES_A_POINT = 16  # a rough size, to tell a cloud's points before it is read
 EXACT_BY_DEFAULT = ("las", "laz", "bin")

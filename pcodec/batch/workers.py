@@ -15,11 +15,11 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple, NoReturn, cast
 
+from pcodec.batch.pools import Finished, Group
+from pcodec.batch.tasks import Work
 from pcodec.errors import PcodecError
 from pcodec.files import discard_drafts
-from pcodec.pools import Finished, Group
 from pcodec.progress import Advance
-from pcodec.tasks import Work
 
 # A fork starts at once with everything imported, but only Linux's libraries bear it.
 CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")

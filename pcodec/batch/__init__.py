@@ -1,0 +1,1 @@
+"""Many files in one call: from their names to tasks, and the places where those run."""
