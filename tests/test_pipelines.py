@@ -15,7 +15,7 @@ from shapes import ellipsoid, ellipsoids, files_here, rms_error, save
 
 import pcodec
 from pcodec import formats
-from pcodec.batch import tasks, workers
+from pcodec.batch import running, tasks, workers
 from pcodec.lockstep import in_lockstep, together
 from pcodec.model.capsule import CapsuleAutoencoder
 from pcodec.options import Options
