@@ -178,6 +178,17 @@ def test_extremes_give_the_right_result_or_a_clear_error(peak, dtype, step):
         assert np.abs(in_source_order(round_trip(numbered(xyz), step)) - xyz).max() <= step / 2
 
 
+@pytest.mark.parametrize("step", [1e-6, 1e-7, 3e-8, 1e-8, 4e-9, 1e-9])
+def test_a_step_near_the_last_place_of_a_double_is_kept_or_refused(step):
+    xyz = shuffled_hills(20) + 4e6
+    try:
+        back = in_source_order(round_trip(numbered(xyz), step))
+    except CloudError:
+        assert step < 100 * np.spacing(4e6)
+    else:
+        assert np.abs(back - xyz).max() <= 0.505 * step
+
+
 @pytest.mark.parametrize(("point_format", "count"), [(1, 0), (3, 40), (7, 600)])
 @pytest.mark.parametrize("step", [0.25, 0.003])
 def test_a_las_file_gets_the_step_as_its_scale(point_format, count, step):

@@ -51,30 +51,21 @@ def to_cells(schema: Schema, rows: Rows, steps: Sequence[float]) -> tuple[Rows, 
         for axis, (name, step) in enumerate(zip(schema.axes, steps, strict=True)):
             grid, source = grid_of(step), coordinates(schema, rows, axis).astype(np.float64)
             cells = np.floor(source * (grid.divisor / grid.multiplier) + 0.5)
-            low, high = cells.min(), cells.max()
-            if not max(-low, high) <= FARTHEST_CELL:
-                low, high = (
-                    end(cells, where=np.isfinite(source), initial=start)
-                    for end, start in ((np.min, np.inf), (np.max, -np.inf))
-                )
-                if max(-low, high) > FARTHEST_CELL:
-                    peak = np.abs(source[np.isfinite(source)]).max()
-                    raise CloudError(f"a step of {step:g} is too fine for a coordinate of {peak:g}; use --lossless")
-            values = grid.values(cells, np.float64)
+            values, (low, high) = grid.values(cells, np.float64), _ends(cells, source)
+            if max(-low, high) > FARTHEST_CELL or not _is_near(values, source, step):
+                peak = max(map(abs, _ends(source, source)))
+                raise CloudError(f"a step of {step:g} is too fine for a coordinate of {peak:g}; use --lossless")
             if not schema.scaling and rows[name].dtype != np.float64:
                 narrow = values.astype(rows[name].dtype)
-                fits &= not (
-                    np.abs(narrow - source) > SLACK * step / 2 if narrow.dtype.kind == "f" else narrow != values
-                ).any()
+                fits &= _is_near(narrow, source, step) if narrow.dtype.kind == "f" else np.array_equal(narrow, values)
                 values = narrow if fits else values
             squares += np.square((values - source) / max(steps))
             rows[name] = cells
-            lows.append(float(low))
-            highs.append(float(high))
+            lows.append(low)
+            highs.append(high)
     squares = squares if np.isfinite(squares.sum()) else squares[np.isfinite(squares)]
-    return rows, Rounding(
-        len(squares), float(squares.sum()), float(squares.max(initial=0)) ** 0.5, fits, tuple(lows), tuple(highs)
-    )
+    worst = float(squares.max(initial=0)) ** 0.5
+    return rows, Rounding(len(squares), float(squares.sum()), worst, fits, tuple(lows), tuple(highs))
 
 
 def from_cells(schema: Schema, rows: Rows, steps: Sequence[float]) -> Rows:
@@ -110,9 +101,8 @@ def encode_as_tree(schema: Schema, cells: Rows, steps: Sequence[float], effort: 
     whole = xyz.astype(np.int64)
     positions, order = encode_cells(whole, weights)
     others = {field.name: cells[field.name].take(order, axis=0) for field in schema.others}
-    _, fields = exact.encode_fields(
-        schema.others, others, exact.Layout(units=steps), effort, _axes(whole.take(order, axis=0))
-    )
+    known = _axes(whole.take(order, axis=0))
+    _, fields = exact.encode_fields(schema.others, others, exact.Layout(units=steps), effort, known)
     return [Block(Kind.TREE, len(whole), {Part.POSITIONS: positions, Part.FIELDS: fields}), *blocks]
 
 
@@ -126,6 +116,17 @@ def decode_block(schema: Schema, block: Block, steps: Sequence[float], weights: 
     return from_cells(schema, dict(zip(schema.axes, axes, strict=True)) | others, steps)
 
 
+def _ends(values: NDArray[Any], source: NDArray[Any]) -> tuple[float, float]:
+    """Among the rows whose source is finite."""
+    if not (is_finite := np.isfinite(source)).all():
+        values = values[is_finite]
+    return float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
+
+
+def _is_near(values: NDArray[Any], source: NDArray[Any], step: float) -> bool:
+    return not (np.abs(values - source) > SLACK * step / 2).any()
+
+
 def _axes(cells: NDArray[Any]) -> list[NDArray[Any]]:
     return list(np.ascontiguousarray(cells.T))
 
@@ -135,9 +136,7 @@ def _inside_a_tree(xyz: NDArray[Any]) -> NDArray[np.bool] | None:
     if len(xyz) >= exact.PLAIN_ROWS and np.isfinite(xyz).all() and fits_a_tree(xyz):
         return None
     finite = xyz[np.isfinite(xyz).all(axis=1)]
-    inside = (
-        (np.abs(xyz - np.median(finite, axis=0)) < 2 ** (AXIS_BITS - 1)).all(axis=1)
-        if len(finite)
-        else np.zeros(len(xyz), bool)
-    )
+    if not len(finite):
+        return np.zeros(len(xyz), bool)
+    inside = (np.abs(xyz - np.median(finite, axis=0)) < 2 ** (AXIS_BITS - 1)).all(axis=1)
     return inside & (np.count_nonzero(inside) >= max(exact.PLAIN_ROWS, 0.9 * len(finite)))

@@ -53,16 +53,8 @@ def decode_cells(data: bytes, count: int, weights: Weights) -> I64s:
     repeats = Numbers.unpack(cursor, distinct) if distinct < count else Numbers.of(np.ones(count, np.int64))
     if max(map(abs, origin)) > FARTHEST or 0 in strides or repeats.low < 1 or repeats.high > count:
         raise FormatError("the file is damaged: an octree's header is impossible")
-    local = np.zeros((distinct, 3), np.int32)
-    _walk(
-        ranges.reader(data[cursor.position :]),
-        weights,
-        np.empty(0, np.int64),
-        local,
-        depth,
-        repeats,
-        np.array(origin) // strides,
-    )
+    coder, local = ranges.reader(cursor.rest()), np.zeros((distinct, 3), np.int32)
+    _walk(coder, weights, np.empty(0, np.int64), local, depth, repeats, np.array(origin) // strides)
     if repeats.values.sum() != count:
         raise FormatError("the file is damaged: an octree does not hold its number of points")
     local = np.repeat(local, repeats.values, axis=0) if distinct < count else local
