@@ -60,6 +60,7 @@ class Kernel(Generic[Arguments]):
         import llvmlite
         from llvmlite import binding
 
+        _spare_page_faults()
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         processor = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
@@ -90,6 +91,11 @@ class Kernel(Generic[Arguments]):
                 write_bytes(place, zstandard.ZstdCompressor(write_checksum=True).compress(code))
                 break
         return code
+
+
+def _spare_page_faults() -> None:
+    """glibc gives freed arrays back to the system until it has seen a larger one freed, and each block makes many."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 @cache

@@ -97,7 +97,8 @@ def collect_examples(keys: I64s, depth: int) -> tuple[I16s, I32s]:
 
 def _run(coder: Coder, network: Network, keys: I64s, depth: int, leaves: I32s, examples: Examples) -> int:
     size = len(leaves) + 1
-    levels = [Level(*(np.zeros(size * width, np.int32) for width in (NODE, 1, AROUND))) for _ in range(3)]
+    levels = [Level(*(np.empty(size * width, np.int32) for width in (NODE, 1, AROUND))) for _ in range(3)]
+    levels[0].nodes[:NODE] = levels[1].nodes[:NODE] = 0  # the root, and a parent for it
     odds = fresh_odds(3 * 3 * CONTEXT_ROWS * SYMBOLS)
     odds.uses[:] = SETTLED
     scratch = np.zeros(6, np.int64), np.zeros(AROUND, np.int32), _ways(), np.zeros(MOST_INPUTS + 1, np.int16)

@@ -145,7 +145,7 @@ def _binary_steps(main: I64s, origin: int, exponent: int, fraction_bits: int, fl
         steps ^= steps >> 63
         top = bit_length(steps) - 1
         spare = fraction_bits - top
-        fraction = steps << spare if spare > 0 else steps >> -spare
+        fraction = steps << max(spare, 0) >> max(-spare, 0)
         floors[row] = (exponent + top - 1 << fraction_bits) + fraction if steps else 0
         spans[row] = 1 << max(spare, 0) if steps else exponent << fraction_bits
     return 0

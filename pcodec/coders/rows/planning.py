@@ -18,7 +18,7 @@ from pcodec.entropy.ranges import bits_written, writer
 from pcodec.geometry.morton import AXIS_BITS
 from pcodec.native.lanes import I16s
 
-TRIALS = {1: (32, 512), 2: (8, 2048), 3: (1, 16384)}  # by effort: one row in so many, and the most rows
+TRIALS = {1: (32, 512), 2: (8, 1536), 3: (1, 16384)}  # by effort: one row in so many, and the most rows
 FEWEST_TRIED = 256
 CORRELATION_ROWS = 2048
 MOST_RIVALS = 48  # earlier columns that are looked at as partners
