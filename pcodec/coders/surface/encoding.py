@@ -23,7 +23,8 @@ FEWEST_FILLED = 32  # points
 ROUNDINGS = 64  # an aim under so many of the positions' last digits leaves no room for a network's rounding
 PROBES, PROBE_POINTS = 4, 2**12  # stretches of a large layer that tell a grid's cost
 TILED_SQUARE = 1.06  # for tiles, which are measured alone but help each other at their edges
-GRID_HANDICAP = 1.3  # a grid costs more in pieces than whole, and a code gives back all of its points
+SURFACE_CROWD = 4  # cells that hold fewer points are noise, foliage or far LiDAR, where codes gain nothing
+GRID_HANDICAP = 2.0  # codes are worth more bytes: they give back every point, and a smoother surface
 HASH_FACTORS = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x1E3779B97F4A7C15])
 MEAN_SQUARE = 0.99  # of the bound's; the rest is for what samples miss
 
@@ -81,7 +82,8 @@ class Encoder(NamedTuple):
         cell_bytes = len(lattice.pack(self.models)) / len(lattice.keys)
         cell_bytes *= (lattice.step / gridding.guess_for(aim)[0]) ** GRID_POWER
         tiles, rows, squares = [], np.arange(count), MEAN_SQUARE * count
-        if self._may_tile(source, bound) and cell_bytes * len(lattice.keys) * count / len(probe.points) > CODE_BYTES:
+        grid_bytes = cell_bytes * len(lattice.keys) * count / len(probe.points)
+        if gridding.grid.crowd >= SURFACE_CROWD and grid_bytes > CODE_BYTES and self._may_tile(source, bound):
             point_bytes = GRID_HANDICAP * cell_bytes * _is_first_in_cell(source, lattice)
             choice = Tiling(source, bound, point_bytes, self.models, self.effort).choose(TILED_SQUARE)
             tiles, squares = (
