@@ -89,6 +89,12 @@ def test_a_sweep_of_unclear_width_is_only_kept_as_it_is_unless_its_name_tells(ru
     assert [stream_of(data, name).schema.points.rows for name in ("a.kitti.bin", "a.pcd.bin")] == [500, 400]
 
 
+@pytest.mark.parametrize("count", [100, 7000])
+def test_points_on_a_spiral_are_not_taken_for_wider_rows(count):
+    pcodec.write("spiral.bin", ellipsoid(count))
+    assert np.array_equal(pcodec.read("spiral.bin").xyz, ellipsoid(count))
+
+
 def test_a_sweep_cut_within_a_point_is_refused():
     for count in (10, 400):
         with pytest.raises(FormatError, match="cut short"):

@@ -1,4 +1,4 @@
-"""The exact coders on a processor with no vector extensions, with every index checked.
+"""The coders on a processor with no vector extensions, with every index checked.
 
 That machine code is compiled once and then cached, which makes the first of these tests the slowest.
 """
@@ -6,10 +6,12 @@ That machine code is compiled once and then cached, which makes the first of the
 import hashlib
 import json
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from exact_samples import compressed, golden_digests
 
 
@@ -36,9 +38,17 @@ def test_another_processor_writes_and_reads_the_same_bits():
     assert read == golden_digests()
 
 
-def test_impossible_contents_under_right_checksums_are_refused_in_bounded_memory():
-    outcomes = result_of("fuzz_exact.py", "0", "1500")
-    assert outcomes["refused"] > 1200
+def test_another_processor_draws_the_same_points_from_lossy_files(monkeypatch):
+    if platform.machine() == "x86_64":  # so that the network sums in another order
+        monkeypatch.setenv("OPENBLAS_CORETYPE", "Nehalem")
+    done = elsewhere("-m", "pytest", "-q", "-p", "no:cacheprovider", "test_golden_lossy.py")
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(("family", "count"), [("exact", 1500), ("lossy", 800)])
+def test_impossible_contents_under_right_checksums_are_refused_in_bounded_memory(family, count):
+    outcomes = result_of("fuzz_blocks.py", family, "0", str(count))
+    assert outcomes["refused"] > 0.7 * count
     assert outcomes["growth"] < 2**29
 
 

@@ -70,7 +70,12 @@ def _smoothest(values: Floats) -> int | None:
     """A value is most like the one a whole row before."""
     tamed = np.arcsinh(values.astype(np.float64))
     roughness = {width: np.abs(tamed[width:] - tamed[:-width]).mean() for width in range(3, len(NAMES) + 1)}
-    best = min(roughness, key=roughness.__getitem__)
+    # Points on a spiral can be smooth at a wrong width, but its columns are then all alike.
+    sizes = np.abs(tamed)
+    contrast = {width: np.var([sizes[start::width].mean() for start in range(width)]) for width in roughness}
+    best = min(
+        (width for width in roughness if contrast[width] >= max(contrast.values()) / 4), key=roughness.__getitem__
+    )
     if best == 6 and roughness[3] * CLEARLY <= roughness[6]:
         best = 3
     is_clear = all(roughness[best] < CLEARLY * other for width, other in roughness.items() if width % best)

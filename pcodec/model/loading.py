@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -55,15 +55,15 @@ class Models:
             filler_path=_with_digest(filler, self.filler_path, SHIPPED[FILLER]),
         )
 
-    @property
+    @cached_property
     def autoencoder(self) -> Autoencoder:
         return load_autoencoder(self.autoencoder_path, self.device)
 
-    @property
+    @cached_property
     def octree(self) -> Weights:
         return checked_weights(self.octree_path)
 
-    @property
+    @cached_property
     def filler(self) -> Weights:
         return checked_weights(self.filler_path)
 

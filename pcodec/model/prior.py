@@ -45,13 +45,13 @@ def predict(w: Parameters, inputs: Array, number: int) -> Array:
 def walk_levels(w: Parameters, stream: Stream, levels: Integers, step: int) -> None:
     """Write `levels` (N, 13), or read into them, with integers alone. `step` is in sixteenths."""
     steps, one = np.full((len(levels), 1), step, np.int64), STEP_PARTS * FIXED_POINT**2
-    inputs = inputs_of(levels * step, steps, STEP_PARTS)
-    for number in range(SHAPE_NUMBERS):
-        if number and stream.reads:
-            inputs = inputs_of(levels * step, steps, STEP_PARTS)
-        mean, log_scale = predict(w, inputs, number).T
+    # A writer knows every number already, and one long call is quicker than 13.
+    for numbers in [[number] for number in range(SHAPE_NUMBERS)] if stream.reads else [list(range(SHAPE_NUMBERS))]:
+        inputs, own = inputs_of(levels * step, steps, STEP_PARTS), levels.T[numbers].ravel()
+        mean, log_scale = np.concatenate([predict(w, inputs, number) for number in numbers]).T
         means = _divided(mean * MEAN_PARTS, FIXED_POINT**2 * step)
-        stream.logistic(levels[:, number], means, _divided(log_scale * SCALE_PARTS, one))
+        stream.logistic(own, means, _divided(log_scale * SCALE_PARTS, one))
+        levels.T[numbers] = own.reshape(len(numbers), -1)
 
 
 def _divided(values: Integers, divisor: int) -> Integers:

@@ -1,4 +1,4 @@
-"""Decode damaged copies of the golden files, under right checksums: `python fuzz_exact.py SEED COUNT`.
+"""Decode damaged copies of the golden files, under right checksums: `python fuzz_blocks.py exact|lossy SEED COUNT`.
 
 Set PCODEC_CHECK_BOUNDS=1, so that a wrong index in compiled code kills the process.
 """
@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 import zstandard
-from exact_samples import digest, golden_files
+from exact_samples import GOLDEN, digest
 
 from pcodec.container import Block, Kind, Reader
 from pcodec.errors import FormatError, WeightsError
@@ -46,7 +46,7 @@ def changed(header, blocks, random):
     if choice < 0.2:
         rows = int(random.choice([1, 2, 9, block.rows - 1, block.rows + 1, 5000])) or 1
         schema = header.schema.with_points(rows=max(header.schema.points.rows + rows - block.rows, 0))
-        header, block = replace(header, schema=schema), block._replace(rows=rows)
+        header, block = replace(header, schema=schema, codes=0, capsule_points=0), block._replace(rows=rows)
     elif choice < 0.22:
         block = block._replace(kind=random.choice([*Kind]).item())
     else:
@@ -55,8 +55,8 @@ def changed(header, blocks, random):
     return header.pack(), [*blocks[:number], block, *blocks[number + 1 :]]
 
 
-def fuzz(seed, count):
-    files = [Reader(io.BytesIO(data)) for data in golden_files().values()]
+def fuzz(family, seed, count):
+    files = [Reader(io.BytesIO(path.read_bytes())) for path in sorted(GOLDEN.with_name(family).glob("*.pcz"))]
     files, outcomes = [(reader.header, [*reader.blocks()]) for reader in files], Counter()
     for trial in range(count):
         head, blocks = changed(*files[trial % len(files)], np.random.default_rng([seed, trial]))
@@ -79,5 +79,5 @@ def peak_memory():
 if __name__ == "__main__":
     warnings.simplefilter("error", RuntimeWarning)
     before = peak_memory()  # a process starts with its parent's
-    outcomes = fuzz(*map(int, sys.argv[1:]))
+    outcomes = fuzz(sys.argv[1], *map(int, sys.argv[2:]))
     print(json.dumps({**outcomes, "growth": peak_memory() - before}))
