@@ -24,7 +24,8 @@ class Cluster:
             raise ClusterError("--scheduler needs Dask, which the extra `cluster` installs") from None
         self._dask: Any = distributed
         self._address, self._jobs, self._groups = address, jobs, dict[Any, Group]()
-        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs what it also raises
+        for name in ("distributed", "distributed.client"):  # they log what they also raise
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             self._dask.comm.resolve_address(address)  # a client that is given a malformed one hangs as it closes
             self._client = self._dask.Client(address, set_as_default=False)
