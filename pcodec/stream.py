@@ -59,6 +59,14 @@ class Stream:
     def points(self) -> Iterator[Rows]:
         return (rows for table, rows in self.chunks if table == self.schema.points_at)
 
+    def leading_points(self) -> Iterator[Rows]:
+        """The points up to the first chunk of another table, which stays in the stream with all after it."""
+        for chunk in self.chunks:
+            if chunk.table != self.schema.points_at:
+                self.chunks = chain([chunk], self.chunks)
+                return
+            yield chunk.rows
+
     def mapped(self, schema: Schema, change: Callable[[Rows], Rows]) -> "Stream":
         """With changed points. The other tables pass if the new schema still has them."""
         at, is_whole = self.schema.points_at, len(schema.tables) == len(self.schema.tables)

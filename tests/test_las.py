@@ -6,6 +6,7 @@ import laspy
 import numpy as np
 import pytest
 from samples import assert_same, las, painted, parse, restored, stream_of, written
+from shapes import save
 
 import pcodec
 from pcodec.errors import CloudError, FormatError
@@ -97,3 +98,14 @@ def test_a_scale_of_zero_is_refused():
     data = las()
     with pytest.raises(FormatError, match="a scale is zero"):
         parse(data[:131] + bytes(8) + data[139:])
+
+
+@pytest.mark.parametrize("options", [["--quality", 7], ["--points", 2048]])
+def test_a_lossy_copy_keeps_the_records_before_and_after_the_points(run, options):
+    save("a.laz", las(6, 3000, compress=True, extra=False))
+    (record,) = run("compress", "a.laz", "--json", *options).records
+    assert run("decompress", "a.pcz").status == 0
+    copy = laspy.read("a.decoded.laz")
+    assert [each.record_data for each in copy.evlrs] == [b"kept"]
+    assert copy.vlrs[0].description == "a place"
+    assert np.abs(copy.xyz - pcodec.read("a.pcz").xyz).max() < record["rms_error"] / 1000

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -44,7 +45,7 @@ class Range(NamedTuple):
 
 
 class Survey:
-    """The ranges of a stream's fields. The first question reads the stream to its end, and puts it back."""
+    """The ranges of a stream's fields. The first question reads all the points, and puts them back."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream, self._ranges = stream, dict[str, Range]()
@@ -53,12 +54,15 @@ class Survey:
         stream, schema = self._stream, self._stream.schema
         if not self._ranges:
             self._ranges = {field.name: Range(np.inf, -np.inf) for field in schema.points.fields}
-            if len(schema.tables) > 1 or any(field.lengths for field in schema.points.fields):
+            if schema.points_at or any(field.lengths for field in schema.points.fields):
                 stream.chunks = iter([self._noted(chunk) for chunk in stream.chunks])  # only clouds from memory ask
             else:
-                parts = (as_records(self._noted(chunk).rows, schema.points.record) for chunk in stream.chunks)
+                parts = (
+                    as_records(self._noted(Chunk(0, rows)).rows, schema.points.record)
+                    for rows in stream.leading_points()
+                )
                 spool = Spool(schema.points.record, parts)
-                stream.chunks = (Chunk(0, as_rows(records)) for records in spool.chunks())
+                stream.chunks = chain((Chunk(0, as_rows(records)) for records in spool.chunks()), stream.chunks)
         found = self._ranges[name]
         return found if found.low <= found.high else found._replace(low=0, high=0)
 

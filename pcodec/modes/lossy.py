@@ -22,14 +22,15 @@ from pcodec.stream import Rows, Stream, length, of_tables, positions, sliced
 
 
 def lossy_source(stream: Stream, mesh_samples: int | None = None) -> Stream:
-    """The points alone, or samples of a surface's faces, with positions as plain floats."""
+    """The points, or samples of a surface's faces, with positions as plain floats.
+
+    What follows a LAS file's points, such as its CRS, stays. Other elements name points that will be gone.
+    """
     whole = stream.schema
-    others = [table for table in whole.tables if table is not whole.points and table.rows]
-    if whole.format not in ("las", "laz"):
-        stream.losses += [
-            "the faces" if table.name.lower() == "face" else f"the {table.name} elements" for table in others
-        ]
-    schema = replace(whole.points_alone().with_axes_as(whole.position_type), width=0)
+    schema = whole if whole.format in ("las", "laz") else whole.points_alone()
+    lost = [table.name for table in whole.tables if table not in schema.tables and table.rows]
+    stream.losses += ["the faces" if name.lower() == "face" else f"the {name} elements" for name in lost]
+    schema = replace(schema.with_axes_as(whole.position_type), width=0)
     if whole.scaling:
         schema = replace(schema, encoding=CHANGED)
     elif schema.encoding == TEXT and any(roles.is_packed_colour(field) for field in schema.others):
@@ -44,7 +45,7 @@ def lossy_source(stream: Stream, mesh_samples: int | None = None) -> Stream:
 
 def placed(source: Stream) -> Iterator[Rows]:
     """The rows that have a position."""
-    parts = (sliced(rows, finite_rows(positions(source.schema, rows))) for rows in source.points())
+    parts = (sliced(rows, finite_rows(positions(source.schema, rows))) for rows in source.leading_points())
     return filter(length, parts)
 
 

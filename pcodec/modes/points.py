@@ -13,7 +13,7 @@ from pcodec.geometry.sampling import distinct, even, shares, split
 from pcodec.model.autoencoder import Code, Tile
 from pcodec.model.loading import Models
 from pcodec.model.routing import POINTS
-from pcodec.modes import lossy
+from pcodec.modes import lossless, lossy
 from pcodec.modes.job import Job, Outcome
 from pcodec.native.lanes import I64s
 from pcodec.schema import Schema, Table
@@ -45,6 +45,7 @@ def compress(stream: Stream, job: Job) -> Outcome:
             near = rows if codes <= size else sliced(rows, _inside(xyz, np.concatenate(tiles[own])))
             parts |= lossy.pack_fields(schema, near, *_keyed(schema, models, coded[own], drawn[own]), job)
         job.writer.add(Block(Kind.CODES, sum(counts[own]), parts))
+    lossless.compress(source, job)  # the tables that are left
     header = Header(
         Mode.POINTS,
         schema.with_points(rows=count),

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
@@ -75,21 +74,14 @@ def _in_order(stream: Stream, job: Job) -> Iterator[Callable[[], Coded]]:
 
 def _reordered(stream: Stream, job: Job, whole: Coded | None) -> Iterator[Callable[[], Coded]]:
     """The points as trees, unless they are coded already, and then the tables that follow them."""
-    schema, later = stream.schema, list[Chunk]()
-
-    def points() -> Iterator[Rows]:
-        for chunk in stream.chunks:
-            if chunk.table != schema.points_at:
-                later.append(chunk)
-                return
-            yield chunk.rows
+    schema = stream.schema
 
     def encode(number: int) -> Coded:
         return whole or _encode_points(schema, job, blocks[number], False)
 
-    blocks = Partition(schema, points(), job.threads)
+    blocks = Partition(schema, stream.leading_points(), job.threads)
     yield from (partial(encode, number) for number in range(len(blocks)))
-    yield from _in_order(Stream(schema, chain(later, stream.chunks)), job)
+    yield from _in_order(stream, job)
 
 
 def decode(header: Header, table: Table, block: Block, models: Models) -> Rows:

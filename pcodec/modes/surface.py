@@ -16,7 +16,7 @@ from pcodec.coders.surface.repair import Fit
 from pcodec.container import Block, Header, Kind, Mode
 from pcodec.model.loading import Models
 from pcodec.model.routing import POINTS
-from pcodec.modes import lossy
+from pcodec.modes import lossless, lossy
 from pcodec.modes.job import Job, Outcome
 from pcodec.options import DEFAULT_QUALITY
 from pcodec.schema import Table
@@ -91,6 +91,7 @@ def compress(stream: Stream, job: Job) -> Outcome:
     for result in map_in_threads(encode, range(len(blocks)), job.threads):
         job.writer.add(result.block)
         total, header = total.plus(result.fit), _counted(header, result, models)
+    lossless.compress(source, job)  # the tables that are left
     header = replace(header, schema=schema.with_points(rows=total.drawn))
     return Outcome(header, total.rms, total.worst, schema.points.rows - sum(counts))
 
