@@ -92,7 +92,7 @@ class Encoder(NamedTuple):
             )
             rows = np.sort(np.concatenate([rows[:0], *(node.rows for node in choice.gridded)]))
         if len(rows) and (is_probed or tiles or not CLOSE * aim <= gridding.error <= aim):
-            own_aim = min(max(squares / len(rows), 0.25), 2) ** 0.5 * bound.aim
+            own_aim = min(max(squares / len(rows), 0.25), MEAN_SQUARE) ** 0.5 * bound.aim
             gridding = fitted(source.part(rows), own_aim, bound, self.models, gridding)
         codes, counts = [tile.code for tile in tiles if tile.code], [len(tile.rows) for tile in tiles]
         layer = Layer(codes, counts, gridding.grid if len(rows) else None)

@@ -31,7 +31,7 @@ FLOOR = 0.25  # of the squared spacing: no resampled surface comes closer
 HALVING = 0.62  # what halving a tile leaves of the squares above the floor, and of its mending
 MENDING_BYTES = 0.6  # for a far point
 GRID_POWER = 1.8  # a grid's bytes fall with this power of its error
-GRID_ERRORS = (0.7, 1.4)  # in aims
+GRID_ERRORS = (0.7, 1.0)  # in aims; a coarser grid would show as a patch among the tiles
 PRICES = (1e-4, 1e1)  # bytes for a squared aim
 
 
@@ -71,8 +71,13 @@ class Tiling:
 
     def choose(self, mean_square: float) -> Choice:
         """Tiles and gridded parts whose squares have about this mean."""
-        self._try([root for root in self._roots if root.floor < 0.9 * len(root.rows) and root.grid_bytes > CODE_BYTES])
-        while (choice := self._balanced(mean_square * len(self._source.points))).to_halve:
+        count = len(self._source.points)
+        while True:
+            self._try([root for root in self._roots if root.floor < 0.9 * len(root.rows)])
+            if len(self._roots) == 1 or sum(root.squares for root in self._roots) > HALVING * mean_square * count:
+                break
+            self._roots = self._nodes(np.arange(count), (len(self._roots) + 1) // 2)  # there is error to spare
+        while (choice := self._balanced(mean_square * count)).to_halve:
             for node in choice.to_halve:
                 node.halves = self._nodes(node.rows, 2)
             self._try([half for node in choice.to_halve for half in node.halves])
