@@ -1,5 +1,6 @@
 """A uniform quantiser for the paper's networks, fitted after training, since they learn none."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def calibrate(codes: Floats) -> dict[str, NDArray[Any]]:
     scales = np.abs(codes - mean).mean(axis=0) / np.log(4) + 1e-12
     # A lone training cloud has no spread, and its step must still be usable.
     steps = max(scales.max(), 1e-3 * np.abs(mean).max()) * np.geomspace(1 / 8, 4, 400)
-    bits = np.log2(1 + (np.e**2 * scales / steps[:, None]) ** 2).sum(axis=1) / 2  # near a rounded logistic's entropy
+    bits = np.log2(1 + (math.e**2 * scales / steps[:, None]) ** 2).sum(axis=1) / 2  # near a rounded logistic's entropy
     step = steps[np.abs(bits / 8 - DEFAULT_BYTES).argmin()]
     return {
         "mean": mean.astype(np.float32),
