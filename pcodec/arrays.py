@@ -29,6 +29,11 @@ def take_points(points: Array, index: Array) -> Array:
     return points.reshape(-1, width)[index + first_rows]
 
 
+def rounded(values: Floats, dtype: np.dtype[Any]) -> Floats:
+    """In another float type, clipped to its range."""
+    return values if values.dtype == dtype else values.clip(-np.finfo(dtype).max, np.finfo(dtype).max).astype(dtype)
+
+
 def ranks(sizes: Integers) -> Integers:
     """0, 1, ... up to each size, end to end."""
     return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)

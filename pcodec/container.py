@@ -20,6 +20,7 @@ from pcodec.varints import Cursor, unsigned
 MAGIC = b"PCZ"
 VERSION = 1
 HASH_BYTES = 4
+WORST_RMS = 4  # a quality's worst error, in its RMS errors
 ONE_FRAME_BYTES = 2**16  # a larger file gives its header and each block a frame of their own
 LARGEST_FRAME = 2**28
 MOST_BLOCK_ROWS = 2**19
@@ -101,7 +102,7 @@ class Header:
         if self.autoencoder:
             head += unsigned(self.codes, self.schema.points.rows - self.capsule_points)
         if self.mode == Mode.SURFACE:
-            head += struct.pack("<d", self.bound)[4:]
+            head += _packed_bound(self.bound)
         return head + struct.pack(f"<{len(self.steps)}d", *self.steps)
 
     @classmethod
@@ -124,7 +125,7 @@ class Header:
         count, codes, drawn = schema.points.rows, 0, 0
         if autoencoder:
             codes, drawn = cursor.below(count + 1), count - cursor.below(count + 1)
-        bound = struct.unpack("<d", bytes(4) + cursor.take(4))[0] if mode == Mode.SURFACE else 0.0
+        bound = _unpacked_bound(cursor.take(4)) if mode == Mode.SURFACE else 0.0
         steps = struct.unpack("<3d", cursor.take(24)) if mode == Mode.PRECISION else ()
         in_range = 0 <= bound < np.inf and all(0 < step < np.inf for step in steps)
         if bool(quality) != (mode <= Mode.POINTS) or not in_range:
@@ -215,6 +216,19 @@ class Reader:
             raise FormatError("the file is damaged: a zstd frame holds more than it states")
         self._unread = frame.unused_data + self._unread[fed:]
         return content.getvalue()
+
+
+def storable_bound(length: float) -> float:
+    """Rounded down to what a header holds."""
+    return _unpacked_bound(_packed_bound(length))
+
+
+def _packed_bound(length: float) -> bytes:
+    return struct.pack("<d", length)[4:]
+
+
+def _unpacked_bound(data: bytes) -> float:
+    return float(struct.unpack("<d", bytes(4) + data)[0])
 
 
 def is_packed(start: bytes) -> bool:

@@ -68,3 +68,9 @@ def blaming(path: object, only: type[Exception] = Exception) -> Iterator[None]:
 def as_file_error(error: OSError, path: object) -> FileError:
     cause = error.strerror or str(error)
     return FileError(cause[:1].lower() + cause[1:], path)
+
+
+def require_possible(possible: bool, cause: str) -> None:
+    """For the contents of a `.pcz` file."""
+    if not possible:
+        raise FormatError(f"the file is damaged: {cause}")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 from pcodec import formats
-from pcodec.container import VERSION, Block, Header, Kind, Mode, Reader, is_packed
+from pcodec.container import VERSION, WORST_RMS, Block, Header, Kind, Mode, Reader, is_packed
 from pcodec.errors import FormatError
 from pcodec.model.loading import Models, checked_weights
 from pcodec.model.names import CAPSULE, FILLER, OCTREE
@@ -101,7 +101,7 @@ def mode_figures(header: Header) -> dict[str, Any]:
         "quality": header.quality if by_quality else None,
         "precision": list(header.steps) or None,
         "bound": header.bound if is_bounded else None if header.mode == Mode.POINTS else bound,
-        "rms_bound": header.bound / 4 if is_bounded and by_quality else None,
+        "rms_bound": header.bound / WORST_RMS if is_bounded and by_quality else None,
         "keeps_order": header.keeps_order,
         "codes": header.codes,
         "capsule_points": header.capsule_points,

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -32,11 +32,6 @@ def decode_tiles(
     if not codes:
         return []
     return together(_decode, list(zip(codes, counts, strict=True)), models.autoencoder, level, threads)
-
-
-def rounded(points: Floats, dtype: np.dtype[Any]) -> Floats:
-    """Drawn points in the cloud's own type."""
-    return points if points.dtype == dtype else points.clip(-np.finfo(dtype).max, np.finfo(dtype).max).astype(dtype)
 
 
 def tile_keys(models: Models, codes: Sequence[Code], counts: Sequence[int]) -> I64s:

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pcodec.arrays import Floats, Integers
-from pcodec.errors import FormatError
+from pcodec.errors import require_possible
 from pcodec.varints import Cursor, signed, unsigned
 
 EXPONENTS = (-4000, 420)  # spacings from about 1e-300 to 1e32
 LONGEST_SIDE = 2**32  # in cells
 FARTHEST_CELL = 2**53
+
+_require = partial(require_possible, cause="a code's centres are impossible")
 
 
 class Grid(NamedTuple):
@@ -111,8 +114,3 @@ def _unrank(rank: int, count: int, volume: int) -> list[int]:
         rank -= _multisets(size, low)
         places.append(low)
     return places[:0:-1]
-
-
-def _require(possible: bool) -> None:
-    if not possible:
-        raise FormatError("the file is damaged: a code's centres are impossible")

@@ -33,8 +33,8 @@ def lossy_source(stream: Stream, mesh_samples: int | None = None) -> Stream:
     schema = replace(schema.with_axes_as(whole.position_type), width=0)
     if whole.scaling:
         schema = replace(schema, encoding=CHANGED)
-    elif schema.encoding == TEXT and any(roles.is_packed_colour(field) for field in schema.others):
-        schema = replace(schema, encoding="") if schema.format == "ply" else schema
+    elif schema.format == "ply" and schema.encoding == TEXT and any(map(roles.is_packed_colour, schema.others)):
+        schema = replace(schema, encoding="")
     if not whole.is_surface:
         return stream.mapped(schema, lambda rows: rows | _columns(schema, positions(whole, rows)))
     cloud = Cloud.of_stream(stream)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pcodec.arrays import Floats
+from pcodec.arrays import Floats, rounded
 from pcodec.cloud import require_points
-from pcodec.coders.codes import decode_tiles, encode_tiles, rounded, tile_keys
+from pcodec.coders.codes import decode_tiles, encode_tiles, tile_keys
 from pcodec.coders.exact import BLOCK_VALUES
 from pcodec.container import Block, Header, Kind, Mode, Part
 from pcodec.errors import FormatError

@@ -13,7 +13,7 @@ from pcodec.coders.surface.bounds import Bound, Source, Survey
 from pcodec.coders.surface.encoding import Encoder
 from pcodec.coders.surface.layer import Drawing, Layer, pack_layers, sketch_of, unpack_layers
 from pcodec.coders.surface.repair import Fit
-from pcodec.container import Block, Header, Kind, Mode
+from pcodec.container import Block, Header, Kind, Mode, storable_bound
 from pcodec.model.loading import Models
 from pcodec.model.routing import POINTS
 from pcodec.modes import lossless, lossy
@@ -33,6 +33,7 @@ class Result(NamedTuple):
     fit: Fit
     layers: list[Layer]
     capsule_points: int
+    points_in: int
 
 
 def compress(stream: Stream, job: Job) -> Outcome:
@@ -61,7 +62,7 @@ def compress(stream: Stream, job: Job) -> Outcome:
         spacing = bounds.median_spacing(list(map_in_threads(survey, range(len(blocks)), job.threads)))
         bound = Bound.of_quality(options.level, spacing)
     else:
-        spacing, bound = 0, Bound(np.inf, bounds.stored(min(options.max_error, LARGEST_ERROR)))
+        spacing, bound = 0, Bound(np.inf, storable_bound(min(options.max_error, LARGEST_ERROR)))
     encoder, kept_bound = Encoder(models, schema.position_type, options.effort), bound.times(bounds.MARGIN)
 
     def encode(number: int) -> Result:
@@ -83,17 +84,19 @@ def compress(stream: Stream, job: Job) -> Outcome:
             fit = fit.plus(own_fit)
         sections = pack_layers(layers, level, models, options.effort)
         sections |= lossy.pack_fields(schema, rows, drawing.parts, drawing.keys, job)
-        counts.append(int(own.repeats.sum()))
-        return Result(Block(Kind.SURFACE, fit.drawn, sections), fit, layers, drawing.capsule_points)
+        return Result(
+            Block(Kind.SURFACE, fit.drawn, sections), fit, layers, drawing.capsule_points, int(own.repeats.sum())
+        )
 
     header = Header(Mode.SURFACE, schema, options.level, bound=bound.worst, by_max_error=options.max_error is not None)
-    total, counts = Fit(), list[int]()
+    total, points_in = Fit(), 0
     for result in map_in_threads(encode, range(len(blocks)), job.threads):
         job.writer.add(result.block)
+        points_in += result.points_in
         total, header = total.plus(result.fit), _counted(header, result, models)
     lossless.compress(source, job)  # the tables that are left
     header = replace(header, schema=schema.with_points(rows=total.drawn))
-    return Outcome(header, total.rms, total.worst, schema.points.rows - sum(counts))
+    return Outcome(header, total.rms, total.worst, schema.points.rows - points_in)
 
 
 def decode(header: Header, table: Table, block: Block, models: Models) -> Rows:

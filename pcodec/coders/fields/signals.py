@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcodec import roles
+from pcodec.arrays import rounded
 from pcodec.native.lanes import F64s
 from pcodec.schema import Field
 from pcodec.stream import Rows
@@ -118,6 +119,6 @@ def signals_among(fields: Sequence[Field]) -> list[Signal]:
 
 def _cast(values: F64s, dtype: np.dtype[Any]) -> NDArray[Any]:
     if dtype.kind == "f":
-        return values.clip(-np.finfo(dtype).max, np.finfo(dtype).max).astype(dtype)
+        return rounded(values, dtype)
     limits = np.iinfo(dtype)
     return np.rint(values).clip(limits.min, np.nextafter(limits.max + 1.0, 0)).astype(dtype)

@@ -1,19 +1,18 @@
 """How far the points may move: the cloud's spacing, and the tighter bounds of its dense regions."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcodec.arrays import Floats
+from pcodec.container import WORST_RMS, storable_bound
 from pcodec.geometry.boxes import FAN
 from pcodec.geometry.neighbours import Index
 from pcodec.geometry.sampling import first_rows
 from pcodec.native.lanes import F64s, I64s
 
 RMS_SPACINGS = {1: 4.0, 2: 2.8, 3: 2.0, 4: 1.4, 5: 1.0, 6: 0.8, 7: 0.65, 8: 0.45, 9: 0.3}
-WORST_RMS = 4
 MARGIN = 0.995  # for the rounding of another machine's decoder
 AIM_OF_WORST = 1 / 2.2  # the RMS error to aim for where only the worst is bounded
 
@@ -32,7 +31,7 @@ class Bound(NamedTuple):
 
     @classmethod
     def of_quality(cls, quality: int, spacing: float) -> "Bound":
-        worst = stored(WORST_RMS * RMS_SPACINGS[quality] * spacing)
+        worst = storable_bound(WORST_RMS * RMS_SPACINGS[quality] * spacing)
         return cls(worst / WORST_RMS, worst)
 
     @property
@@ -84,11 +83,6 @@ class Survey(NamedTuple):
 
 def stride_for(points: int) -> int:
     return min(max(points // SAMPLES, 1), LONGEST_STRIDE)
-
-
-def stored(length: float) -> float:
-    """Rounded down to what a header holds."""
-    return float(struct.unpack("<d", bytes(4) + struct.pack("<d", length)[4:])[0])
 
 
 def median_spacing(surveys: Sequence[Survey]) -> float:

@@ -8,11 +8,11 @@ import numpy as np
 from pcodec.arrays import Floats
 from pcodec.coders.codes import decode_tiles, encode_tiles
 from pcodec.coders.surface.bounds import Bound, Source
-from pcodec.coders.surface.gridding import CLOSE, STEPS, fitted
+from pcodec.coders.surface.gridding import CLOSE, STEPS, Gridding, fitted
 from pcodec.coders.surface.lattice import FARTHEST_CELL, Lattice
 from pcodec.coders.surface.layer import Layer, Sketch
 from pcodec.coders.surface.repair import Fit, repaired
-from pcodec.coders.surface.tiling import CODE_BYTES, GRID_POWER, Tiling
+from pcodec.coders.surface.tiling import CODE_BYTES, GRID_POWER, Choice, Node, Tiling
 from pcodec.model import filler
 from pcodec.model.autoencoder import Tile
 from pcodec.model.loading import Models
@@ -78,18 +78,10 @@ class Encoder(NamedTuple):
         is_probed = count > 2 * PROBES * PROBE_POINTS
         probe = source.part((starts[:, None] + np.arange(PROBE_POINTS)).ravel()) if is_probed else source
         gridding = fitted(probe, aim, bound, self.models, trials=2)
-        lattice = gridding.grid.lattice
-        cell_bytes = len(lattice.pack(self.models)) / len(lattice.keys)
-        cell_bytes *= (lattice.step / gridding.guess_for(aim)[0]) ** GRID_POWER
-        tiles, rows, squares = [], np.arange(count), MEAN_SQUARE * count
-        grid_bytes = cell_bytes * len(lattice.keys) * count / len(probe.points)
-        if gridding.grid.crowd >= SURFACE_CROWD and grid_bytes > CODE_BYTES and self._may_tile(source, bound):
-            point_bytes = GRID_HANDICAP * cell_bytes * _is_first_in_cell(source, lattice)
-            choice = Tiling(source, bound, point_bytes, self.models, self.effort).choose(TILED_SQUARE)
-            tiles, squares = (
-                list(choice.tiles),
-                squares - sum(tile.squares for tile in choice.tiles) * MEAN_SQUARE / TILED_SQUARE,
-            )
+        tiles, rows, squares = list[Node](), np.arange(count), MEAN_SQUARE * count
+        if choice := self._tiled(source, bound, aim, gridding, len(probe.points)):
+            tiles = list(choice.tiles)
+            squares -= sum(tile.squares for tile in tiles) * MEAN_SQUARE / TILED_SQUARE
             rows = np.sort(np.concatenate([rows[:0], *(node.rows for node in choice.gridded)]))
         if len(rows) and (is_probed or tiles or not CLOSE * aim <= gridding.error <= aim):
             own_aim = min(max(squares / len(rows), 0.25), MEAN_SQUARE) ** 0.5 * bound.aim
@@ -98,6 +90,18 @@ class Encoder(NamedTuple):
         layer = Layer(codes, counts, gridding.grid if len(rows) else None)
         drawn = [tile.drawn for tile in tiles if tile.drawn is not None]
         return layer, Sketch.of(layer, drawn, gridding.places if len(rows) else None)
+
+    def _tiled(self, source: Source, bound: Bound, aim: float, probe: Gridding, probed: int) -> Choice | None:
+        """None where codes are not worth trying. `probe` is a grid of `probed` of the points."""
+        if probe.grid.crowd < SURFACE_CROWD or not self._may_tile(source, bound):
+            return None
+        lattice = probe.grid.lattice
+        cell_bytes = len(lattice.pack(self.models)) / len(lattice.keys)
+        cell_bytes *= (lattice.step / probe.guess_for(aim)[0]) ** GRID_POWER
+        if cell_bytes * len(lattice.keys) * len(source.points) / probed <= CODE_BYTES:
+            return None
+        point_bytes = GRID_HANDICAP * cell_bytes * _is_first_in_cell(source, lattice)
+        return Tiling(source, bound, point_bytes, self.models, self.effort).choose(TILED_SQUARE)
 
     def _may_tile(self, source: Source, bound: Bound) -> bool:
         return bool(

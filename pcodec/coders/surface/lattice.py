@@ -1,13 +1,14 @@
 """Cells of a grid, and the points that they stand for: their middles, or what the filler puts in them."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pcodec.arrays import Floats
 from pcodec.coders.surface.gaps import pack_rising, unpack_rising
-from pcodec.errors import FormatError
+from pcodec.errors import FormatError, require_possible
 from pcodec.model import filler
 from pcodec.model.loading import Models
 from pcodec.native.lanes import F64s, I16s, I64s
@@ -17,6 +18,8 @@ STEPS_AN_OCTAVE = 32
 OCTAVES = (-600, 200)
 FEW_CELLS = 200  # fewer are listed, which needs no network and no compiled code
 FARTHEST_CELL = 2**44  # leaves a double room for the filler's places within one
+
+_require = partial(require_possible, cause="a grid is impossible")
 
 
 class Lattice(NamedTuple):
@@ -114,8 +117,3 @@ class Filled(NamedTuple):
 
     def points(self, places: I64s) -> F64s:
         return (places + self.lattice.origin * filler.CELL) * (self.lattice.step / filler.CELL)
-
-
-def _require(possible: bool) -> None:
-    if not possible:
-        raise FormatError("the file is damaged: a grid is impossible")

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcodec.arrays import Floats
+from pcodec.arrays import Floats, rounded
 from pcodec.coders import exact
-from pcodec.coders.codes import decode_tiles, rounded, tile_keys
+from pcodec.coders.codes import decode_tiles, tile_keys
 from pcodec.coders.surface.gaps import pack_rising, unpack_rising
 from pcodec.coders.surface.lattice import Filled, Lattice
 from pcodec.container import Block, Header, Part
-from pcodec.errors import FormatError
+from pcodec.errors import require_possible
 from pcodec.geometry.morton import keys_of
 from pcodec.model import filler
 from pcodec.model.autoencoder import Code
@@ -30,6 +31,8 @@ MOST_LAYERS = 256
 MOST_SKETCHED = 2  # points before the holes are cut, for each point of the layer
 FEWEST_TILE_POINTS = 512  # but in a block's only tile
 XYZ = ("x", "y", "z")
+
+_require = partial(require_possible, cause="a block's layers are impossible")
 
 
 @dataclass(frozen=True)
@@ -168,8 +171,3 @@ def _unpack_stored(cursor: Cursor, most: int, dtype: np.dtype[Any]) -> Floats:
     count = 1 + cursor.below(most)
     schema, parts = bare(count, dtype), (cursor.sized(), cursor.sized())
     return positions(schema, exact.decode_fields(schema.points.fields, *parts, count, (), count < exact.PLAIN_ROWS))
-
-
-def _require(possible: bool) -> None:
-    if not possible:
-        raise FormatError("the file is damaged: a block's layers are impossible")

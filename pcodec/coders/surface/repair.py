@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcodec.coders.codes import rounded
+from pcodec.arrays import rounded
 from pcodec.coders.surface.bounds import Bound, Source
 from pcodec.coders.surface.lattice import Lattice
 from pcodec.coders.surface.layer import MOST_SKETCHED, Layer, Sketch

@@ -7,6 +7,7 @@ The price is set so that the error meets the aim, and the halves that are then w
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -127,7 +128,7 @@ class Tiling:
         error = min(
             max((GRID_POWER * point_bytes / (2 * price)) ** (1 / (GRID_POWER + 2)), GRID_ERRORS[0]), GRID_ERRORS[1]
         )
-        return _sum([_cheapest(root, price, error) for root in self._roots])
+        return reduce(Choice.plus, [_cheapest(root, price, error) for root in self._roots])
 
 
 def _cheapest(node: Node, price: float, grid_error: float) -> Choice:
@@ -135,7 +136,7 @@ def _cheapest(node: Node, price: float, grid_error: float) -> Choice:
     if node.code:
         choices.append(Choice(CODE_BYTES + node.mending, node.squares, tiles=(node,)))
     if node.halves:
-        choices.append(_sum([_cheapest(half, price, grid_error) for half in node.halves]))
+        choices.append(reduce(Choice.plus, [_cheapest(half, price, grid_error) for half in node.halves]))
     elif node.code:
         floor = min(node.floor, node.squares)
         for times in range(1, (len(node.rows) // (2 * FEWEST_TILE_POINTS)).bit_length()):
@@ -145,10 +146,3 @@ def _cheapest(node: Node, price: float, grid_error: float) -> Choice:
             )
             choices.append(Choice(size, floor + squares, to_halve=(node,)))
     return min(choices, key=lambda choice: choice.size + price * choice.squares)
-
-
-def _sum(choices: Sequence[Choice]) -> Choice:
-    total = choices[0]
-    for choice in choices[1:]:
-        total = total.plus(choice)
-    return total
